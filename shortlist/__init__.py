@@ -1,0 +1,1 @@
+"""Shortlist: a self-hosted, two-stage recommendation service."""

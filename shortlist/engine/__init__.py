@@ -1,0 +1,1 @@
+"""One request: sources, filters, features, rank, select."""

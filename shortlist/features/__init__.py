@@ -1,0 +1,1 @@
+"""Every feature, defined once for training and serving."""

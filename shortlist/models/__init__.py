@@ -1,0 +1,1 @@
+"""Everything that needs torch. A serving process never imports this package."""

@@ -1,0 +1,1 @@
+"""What runs: import, rebuild, server, demo and load test."""

@@ -1,0 +1,1 @@
+"""Live state, the event archive and versions."""
