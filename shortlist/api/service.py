@@ -1,0 +1,111 @@
+"""What one worker's calls share: the store, the serving engine, and the rules for which thread touches which."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+from shortlist.api import metrics
+from shortlist.engine.follower import READ_AT_ONCE, Follower
+from shortlist.errors import UnavailableError
+from shortlist.settings import Settings
+from shortlist.store.changes import Exposure, ExposuresAdded
+from shortlist.store.versions import Version
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+MAX_WAITING_EXPOSURES = 100_000
+
+
+class Service:
+    """The engine is only used on the event loop, between two awaits, so no answer can mix two versions."""
+
+    def __init__(self, settings: Settings, version: Version, follower: Follower) -> None:
+        self.settings, self.store = settings, follower.store
+        self.version, self.follower, self.engine = version, follower, follower.engine
+        self.experiments = {experiment.scenario: name for name, experiment in settings.experiments.items()}
+        self.exposures: list[Exposure] = []
+        self.stage_seconds = defaultdict[str, float](float)
+        self.outage: str | None = None  # why the log could not be read at the last try
+        self.caught_up = time.monotonic()
+        self.following = asyncio.Lock()
+        self.slow_threads = ThreadPoolExecutor(2)  # so that exports and searches never hold up writes
+
+    async def in_store(self, work: Callable[[], T]) -> T:
+        """Run a quick call on the store. During an outage it fails at once, so that calls do not pile up."""
+
+        def guarded() -> T:
+            if self.outage:
+                raise UnavailableError(self.outage)
+            return work()
+
+        return await asyncio.to_thread(guarded)
+
+    async def slowly(self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self.slow_threads, work)
+
+    async def write(self, work: Callable[[], T]) -> T:
+        """When this returns, the write is durable and this worker's lists reflect it."""
+        result = await self.in_store(work)
+        await self.catch_up()
+        return result
+
+    async def catch_up(self) -> None:
+        async with self.following:
+            try:
+                await self.apply_log(self.follower)
+            except UnavailableError as error:
+                if not self.outage:
+                    log.error("Lists are degraded and writes are refused. %s", error)
+                self.outage = str(error)
+            else:
+                if self.outage:
+                    log.info("The store is back.")
+                self.outage, self.caught_up = None, time.monotonic()
+
+    async def apply_log(self, follower: Follower) -> None:
+        while True:
+            steps = await asyncio.to_thread(follower.read)
+            for step in steps:
+                follower.apply(step)
+                await asyncio.sleep(0)  # A long backlog must not hold up requests.
+            if len(steps) < READ_AT_ONCE:
+                return
+
+    async def swap(self, version: Version, follower: Follower) -> None:
+        """Serve another version, once it has every write that this worker has acknowledged."""
+        async with self.following:
+            await self.apply_log(follower)
+            self.version, self.follower, self.engine = version, follower, follower.engine
+
+    def expose(self, exposure: Exposure) -> None:
+        if len(self.exposures) < MAX_WAITING_EXPOSURES:
+            self.exposures.append(exposure)
+
+    async def log_exposures(self) -> None:
+        """What cannot be written now waits for the next try."""
+        waiting, self.exposures = self.exposures, []
+        with suppress(UnavailableError):
+            while waiting:
+                await self.in_store(lambda: self.store.write(ExposuresAdded(waiting[:1000])))
+                del waiting[:1000]
+        self.exposures[:0] = waiting
+
+    def age_seconds(self) -> float:
+        return time.time() - self.version.created.timestamp()
+
+    def log_lag_seconds(self) -> float:
+        return time.monotonic() - self.caught_up
+
+    def publish_metrics(self) -> None:
+        """Requests add their stages' times to a plain dict, which costs a tenth of a Prometheus counter."""
+        while self.stage_seconds:
+            stage, seconds = self.stage_seconds.popitem()
+            metrics.STAGES.labels(stage).inc(max(seconds, 0))
+        metrics.VERSION_AGE.set(self.age_seconds())
+        metrics.LOG_LAG.set(self.log_lag_seconds())
