@@ -1,1 +1,1 @@
-"""Live state, the event archive and versions."""
+"""What a home keeps: the live state in SQLite or Redis, the archive of events, and the versions."""

@@ -1,0 +1,37 @@
+"""The checks that a version must pass to serve."""
+
+from shortlist.engine.report import Report
+
+GRAPH_TOLERANCE = 1e-3
+BASELINES = "popular", "trending", "repeat", "covisitation"
+
+# "Clearly below" is by more than chance explains, and by enough to matter.
+STANDARD_ERRORS, MARGIN = 3, 0.05
+
+
+def clearly_below(gap: float, error: float, score: float) -> bool:
+    return gap > max(STANDARD_ERRORS * error, MARGIN * score)
+
+
+def refusals(report: Report, judge_score: bool) -> list[str]:
+    """Each failed check with its figures."""
+    failed = []
+    if not report.index_recall >= report.index_recall_target:
+        failed.append(f"the index's recall is {report.index_recall:.3f}, under {report.index_recall_target:.3f}")
+    if not report.graph_error <= GRAPH_TOLERANCE:
+        failed.append(f"the exported graphs differ from torch by {report.graph_error:.2g}, over {GRAPH_TOLERANCE}")
+    if not report.finite:
+        failed.append("some scores are not finite")
+    if not judge_score:
+        return failed
+    own = report.scores.get("shortlist")
+    for name, rival in report.scores.items():
+        if own and name in BASELINES and clearly_below(rival.ndcg - own.ndcg, max(own.error, rival.error), rival.ndcg):
+            failed.append(f"its NDCG@10 is {own.ndcg:.4f}, and that of `{name}` is {rival.ndcg:.4f}")
+    paired = report.against_serving
+    if paired and clearly_below(-paired.ndcg, paired.error, own.ndcg if own else 0):
+        failed.append(
+            f"its NDCG@10 is {-paired.ndcg:.4f} ± {paired.error:.4f} below the serving version's, "
+            f"on {paired.lists:,} lists that neither has trained on"
+        )
+    return failed

@@ -1,0 +1,46 @@
+"""Making live records again from the archive, while the server goes on writing to them."""
+
+import polars as pl
+
+from shortlist.store.archive import IS_EVENT, TABLES
+from shortlist.store.backend import Cell
+from shortlist.store.draining import BATCH, commit
+from shortlist.store.live import USER, Store
+from shortlist.store.records import absorb, attributes_of, emptied_at, pack, records_of, unpack
+
+USERS_AT_ONCE = 50_000
+
+
+def refresh_stale(store: Store) -> None:
+    """The list of stale users is committed with the rows that made them stale, so a killed run is finished later."""
+    stale = store.archive.table("stale").sort("id")
+    if len(stale):
+        busy = [user_id for part in stale.iter_slices(USERS_AT_ONCE) for user_id in refresh(store, part["id"])]
+        store.archive.set_table("stale", pl.DataFrame({"id": busy}, TABLES["stale"]))
+        commit(store)
+
+
+def refresh(store: Store, user_ids: pl.Series) -> set[str]:
+    """Refresh a sorted run of users. Returns those with writes that the archive lacks, whose records can only grow."""
+    position = store.archive.state.position
+    users = user_ids.to_frame("user_id").with_row_index("user")
+    run = pl.col("user_id").is_between(pl.lit(user_ids[0]), pl.lit(user_ids[-1]))
+    events = store.archive.rows().filter(run, IS_EVENT).join(users.lazy(), on="user_id")
+    table = events.select("user", "item_id", "time", "event", "value").collect(engine="streaming")
+    names = {store.key(USER, user_id): user_id for user_id in user_ids}
+    records = dict(zip(names, records_of(table, len(users)), strict=True))
+    busy = set()
+
+    def change(key: bytes, cell: Cell) -> bytes | None:
+        if cell.position <= position:
+            records[key].attributes = attributes_of(cell)
+            return pack(records[key], emptied_at(cell))
+        if emptied_at(cell) > position:
+            return None
+        busy.add(names[key])
+        return pack(absorb(unpack(cell), records[key]), emptied_at(cell))
+
+    keys = sorted(names)  # Neighbours share a page of the database.
+    for start in range(0, len(keys), BATCH):
+        store.update(keys[start : start + BATCH], change)
+    return busy
