@@ -1,18 +1,28 @@
 """The user's choices of how to read files, and their memory in the home."""
 
 import argparse
-import json
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
+from uuid import uuid4
+
+from pydantic import BaseModel, ValidationError
 
 from shortlist.errors import BadInputError
 
 FILE, FORMAT = "reading.json", 1
+CHOICES = ("user_column", "item_column", "time_column", "event_column", "value_column", "time_format", "timezone")
+
+
+class Memory(BaseModel):
+    format: int
+    choices: dict[str, list[str]] = {}
 
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """A choice made now must fit the files. An `earlier` one is used where it fits, as a home has several sources."""
+
     user_column: str | None = None
     item_column: str | None = None
     time_column: str | None = None
@@ -20,20 +30,32 @@ class ReadOptions:
     value_column: str | None = None
     time_format: str | None = None
     timezone: str | None = None
+    earlier: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def from_arguments(cls, arguments: argparse.Namespace) -> Self:
-        return cls(**{field.name: getattr(arguments, field.name, None) for field in fields(cls)})
+        return cls(**{name: getattr(arguments, name, None) for name in CHOICES})  # type: ignore[arg-type]
+
+    def choices(self, name: str) -> list[str]:
+        """Every value that this option has been given, the latest first."""
+        return list(dict.fromkeys(filter(None, [getattr(self, name), *self.earlier.get(name, [])])))
 
     def with_remembered(self, home: Path) -> Self:
-        """These choices, and the home's earlier ones where these say nothing."""
-        if not (home / FILE).exists():
+        file = home / FILE
+        if not file.exists():
             return self
-        stored = json.loads((home / FILE).read_text())
-        if stored["format"] > FORMAT:
-            raise BadInputError(f"{home / FILE} was written by a newer Shortlist. Upgrade this one.")
-        return replace(self, **{name: value for name, value in stored["choices"].items() if not getattr(self, name)})
+        try:
+            memory = Memory.model_validate_json(file.read_bytes())
+        except ValidationError:
+            raise BadInputError(f"Cannot read {file}. Delete it, and give the column flags again.") from None
+        if memory.format > FORMAT:
+            raise BadInputError(f"{file} was written by a newer Shortlist. Upgrade this one.")
+        return replace(self, earlier=memory.choices)
 
     def remember(self, home: Path) -> None:
-        home.mkdir(parents=True, exist_ok=True)
-        (home / FILE).write_text(json.dumps({"format": FORMAT, "choices": asdict(self)}))
+        if any(getattr(self, name) for name in CHOICES):
+            memory = Memory(format=FORMAT, choices={name: self.choices(name) for name in CHOICES})
+            home.mkdir(parents=True, exist_ok=True)
+            draft = home / f".{uuid4().hex}"
+            draft.write_text(memory.model_dump_json(indent=2), "utf-8")
+            draft.replace(home / FILE)

@@ -1,0 +1,38 @@
+"""Bytes to text."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from shortlist.data.table import MAX_LINE, MIB
+from shortlist.errors import BadInputError
+
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp932", "cp949", "gb18030", "cp1250"]
+
+
+def encoding_of(path: Path, name: str) -> str:
+    with path.open("rb") as file:
+        # Only lines that are not plain ASCII tell encodings apart, and the first may come late in a large file.
+        lines = iter(partial(file.readline, 4 * MAX_LINE), b"")
+        sample = b"".join(islice((line for line in lines if not line.isascii() or 0 in line), 500))
+    matches = from_bytes(sample + b"\n" * (len(sample) % 2), cp_isolation=ENCODINGS, threshold=10)
+    if not matches:
+        raise BadInputError(f"{name} is not CSV, JSON, Parquet or xlsx. Export it as one of those.")
+    # A few accents fit many code pages equally well, and then the commonest is the best bet.
+    fits = {encoding: round(match.chaos, 1) for match in matches for encoding in match.could_be_from_charset}
+    return min(fits, key=lambda encoding: (encoding != "utf_8", fits[encoding], ENCODINGS.index(encoding)))
+
+
+def blocks(path: Path, name: str, encoding: str) -> Iterator[str]:
+    """The text in pieces of whole lines, each ending in a plain newline."""
+    line = 1
+    with path.open(encoding=encoding, errors="surrogateescape") as file:
+        while block := file.read(MIB) + (rest := file.readline(MAX_LINE)):
+            if len(rest) == MAX_LINE:
+                line += block.count("\n")
+                raise BadInputError(f"{name}, line {line}: longer than the limit of {MAX_LINE:,} characters.")
+            yield block.removeprefix("\ufeff")
+            line += block.count("\n")

@@ -1,0 +1,73 @@
+"""Cells to ids, numbers and truth values. Each function looks at a whole column and returns the expression to read it."""
+
+import polars as pl
+
+from shortlist.data.table import Table
+
+MISSING = (
+    r"(?i)^(n/?a|nan|nat|null|none|nil|[-–—?]+|\\N|#[A-Z/0]+[!?]?|[-+]?inf(inity)?|\(not set\)|000[01]-0[01]-0[01].*)?$"
+)
+NO_ID = ["", r"\N", "(not set)"]  # What database dumps and GA4 write for nothing. `NA` and `null` may be real ids.
+WHOLE_FLOAT = r"^-?(0|[1-9][0-9]*)\.0+$"
+
+CURRENCY = r"^(USD|EUR|GBP|CHF|[A-Z]{0,2}\p{Sc})|(USD|EUR|GBP|CHF|\p{Sc}|%)$"
+WITH_POINT = r"^[-+]?([0-9]*|[1-9][0-9]{0,2}([, '’][0-9]{3})+)(\.[0-9]*)?([eE][-+]?[0-9]+)?$"
+WITH_COMMA = r"^[-+]?([0-9]*|[1-9][0-9]{0,2}([. '’][0-9]{3})+)(,[0-9]+)?([eE][-+]?[0-9]+)?$"
+
+TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "in stock", "in_stock", "wahr"], True)
+TRUTH |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "out of stock", "out_of_stock", "falsch"], False)
+
+
+def stated(cells: pl.Expr) -> pl.Expr:
+    """The text of the cells, with null for the usual ways to write that there is no number or time."""
+    text = cells.cast(pl.String).str.strip_chars()
+    return pl.when(~text.str.contains(MISSING)).then(text)
+
+
+def read_ids(table: Table, name: str) -> pl.Expr:
+    """As `read_labels`, but a float that has lost digits cannot be an id."""
+    if (dtype := table.rows.collect_schema()[name]).is_float():
+        inexact = pl.col(name).fill_nan(None).abs() > 2 ** (53 if dtype == pl.Float64 else 24)
+        table.refuse(table.rows, inexact, pl.col(name), "the id {} is a float that has lost digits. Export it as text.")
+    return read_labels(table.rows, name)
+
+
+def read_labels(rows: pl.LazyFrame, name: str) -> pl.Expr:
+    """The cells as text, and `17850.0` as `17850` if all are like that."""
+    dtype, cells = rows.collect_schema()[name], pl.col(name)
+    if dtype.is_integer():
+        return cells.cast(pl.String)
+    text = (cells.fill_nan(None) if dtype.is_float() else cells).cast(pl.String)
+    text = pl.when(~text.is_in(NO_ID)).then(text)
+    if rows.select(text.alias("id")).filter(~pl.col("id").str.contains(WHOLE_FLOAT)).head(1).collect().is_empty():
+        return text.str.strip_chars_end("0").str.strip_suffix(".")
+    return text
+
+
+def read_numbers(rows: pl.LazyFrame, name: str, decimal_comma: bool) -> tuple[pl.Expr, str]:
+    """The finite numbers of a column, null where a cell is none, and a remark if their spelling needs one."""
+    cells = pl.col(name)
+    number, remark = cells.cast(pl.Float64, strict=False), ""
+    if (
+        rows.collect_schema()[name] == pl.String
+        and rows.select((number.is_null() & cells.is_not_null()).any()).collect().item()
+    ):
+        text = cells.str.normalize("NFKC").str.replace("−", "-").str.strip_chars().str.replace(r"^-(\p{Sc})", "$1-")
+        text = text.str.replace(CURRENCY, "").str.strip_chars()
+        by_point = pl.when(text.str.contains(WITH_POINT)).then(text.str.replace_all("[, '’]", ""))
+        by_comma = pl.when(text.str.contains(WITH_COMMA)).then(text.str.replace_all("[. '’]", "").str.replace(",", "."))
+        by_point, by_comma = by_point.cast(pl.Float64, strict=False), by_comma.cast(pl.Float64, strict=False)
+        points, commas, either = (
+            rows.select(point=by_point.count(), comma=by_comma.count(), either=(by_point != by_comma).any())
+            .collect()
+            .row(0)
+        )
+        if commas > points or (commas == points and decimal_comma and either):
+            number, remark = pl.coalesce(by_comma, by_point), "with a decimal comma"
+        else:
+            number, remark = pl.coalesce(by_point, by_comma), "with commas between thousands" if either else ""
+    return pl.when(number.is_finite()).then(number), remark
+
+
+def read_truth(cells: pl.Expr) -> pl.Expr:
+    return stated(cells).str.to_lowercase().replace_strict(TRUTH, default=None, return_dtype=pl.Boolean)
