@@ -16,8 +16,11 @@ Kind = Literal["category", "list", "number", "text", "date", "vector", "ignored"
 
 IDS, SWITCHES = ("item_id", "user_id"), ("available", "personalize")
 WORDS, VECTOR = pl.List(pl.String), pl.List(pl.Float32)
-CODES = "ids?|code|zip|zipcode|postcode|sku|ean|upc|gtin|isbn|barcode|no|nr|key|category|brand|type|group|class|department|manufacturer|vendor|seller|store|region|occupation|phone"
-AMOUNTS = "price|cost|count|num|total|weight|rank|score|rating|size"
+CODES = (
+    r"ids?|\w*code|zip|sku|ean|upc|gtin|isbn|no|nr|key|phone|occupation|gender"
+    "|(category|brand|type|group|class|department|manufacturer|vendor|seller|store|shop|region|country|author)(id)?"
+)
+AMOUNTS = "price|cost|count|num|total|weight|rank|score|rating|size|stock|sales|age|year"
 TEXTS = "title|description|desc|summary|abstract|body|text|overview|headline|subtitle|comment"
 NOT_WORDS = r"^(https?://|www\.|/|\{)|\.(jpe?g|png|gif|webp)$|^\S+@\S+\.\w+$"  # links, pictures, JSON and e-mail
 VECTORS = "embeddings?|vectors?|emb|vec|features"
@@ -35,11 +38,7 @@ def is_text(name: str) -> bool:
 def text_of(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def is_number(value: Any) -> bool:
-    return type(value) in (int, float)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def time_of(value: Any) -> datetime | None:
@@ -56,17 +55,13 @@ def column_of(name: str, values: list[Any]) -> pl.Series:
     types = Counter(map(type, given))
     if name in SWITCHES or set(types) == {bool}:
         return pl.Series(name, [value if isinstance(value, bool) else None for value in values], pl.Boolean)
-    if types[list]:
-        return list_column(name, values)
-    numbers = types[int] + types[float]
-    if numbers > len(given) / 2 and name not in IDS and not is_code(name):
-        texts = (
-            None
-            if numbers == len(given) and not types[int]
-            else [value if value is None else str(value) for value in values]
-        )
-        column = pl.Series(name, texts or values).cast(pl.Float64, strict=False)
+    if types[int] + types[float] > len(given) / 2 and name not in IDS and not is_code(name):
+        # Going through text keeps a number that was sent as a string, and survives integers of any size.
+        column = pl.Series(name, [None if value is None else str(value) for value in values])
+        column = column.cast(pl.Float64, strict=False)
         return column.set(~column.is_finite(), None)
+    if types[list] > len(given) / 10:  # A list of one is often sent bare.
+        return list_column(name, values)
     if name not in IDS and any(map(time_of, given[:20])):
         times = pl.Series(name, list(map(time_of, values)), pl.Datetime("us", "UTC"))
         if times.count() > len(given) / 2:
@@ -110,7 +105,7 @@ def rows_of(table: pl.DataFrame) -> Iterator[dict[str, Any]]:
 
 def kind_of_column(column: pl.Series) -> Kind:
     name, values = column.name, column.drop_nulls()
-    if values.is_empty():
+    if values.is_empty() or has_word(name, "unnamed"):
         return "ignored"
     if column.dtype == pl.List:
         if column.dtype == VECTOR:

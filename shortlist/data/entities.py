@@ -10,135 +10,98 @@ from pathlib import Path
 import polars as pl
 
 from shortlist.data import names
-from shortlist.data.attributes import IDS, SWITCHES, VECTORS, attribute_kinds
+from shortlist.data.attributes import IDS, SWITCHES, VECTORS, WORDS, attribute_kinds
 from shortlist.data.files import open_tables
-from shortlist.data.inference import infer
-from shortlist.data.layout import share
+from shortlist.data.inference import count_stated, infer
 from shortlist.data.names import Role
 from shortlist.data.options import ReadOptions
-from shortlist.data.table import PLACE, Table, blaming, in_words
-from shortlist.data.values import read_ids, read_truth, stated
+from shortlist.data.shapes import holds_text, share
+from shortlist.data.switches import find_switch
+from shortlist.data.table import MAX_CELL, PLACE, Table, blaming, in_groups
+from shortlist.data.values import read_ids
 from shortlist.errors import BadInputError
 
 log = logging.getLogger(__name__)
 
-# For each switch: the names that mean it, and those that mean its opposite.
-SWITCH_NAMES = {
-    "item": ("available", "(is)?available|availability|instock|published", "(is)?hidden"),
-    "user": ("personalize", "personali[sz]e", "optedout|optout"),
-}
 
-
-def id_column(table: Table, cells: pl.DataFrame, role: Role, options: ReadOptions) -> str:
-    if name := names.find(options.choices(f"{role}_column"), [] if table.headerless else cells.columns):
-        return name
+def id_columns(table: Table, cells: pl.DataFrame, role: Role, options: ReadOptions) -> list[str]:
+    """The column of ids, then others that could be it."""
     if table.headerless:
-        return cells.columns[0]
-    found = [name for name in names.candidates(role, cells) if not cells[name].dtype.is_nested()]
-    # A bare `id` is the row's own, so only a name such as `item_id` or `product_id` that is as distinct is surer.
+        return cells.columns[:1]
+    if name := names.find(options.choices(f"{role}_column"), cells.columns):
+        return [name]
+    found = [name for name in names.candidates(role, cells) if holds_text(cells[name]) and cells[name].count()]
     if own := names.find(["id"], cells.columns):
-        found = [
-            name
-            for name in found
-            if names.rank(name, role) == (0, 0)
-            or (names.rank(name, role) == (1, 0) and cells[name].n_unique() >= cells[own].n_unique())
-        ] or [own]
-    if name := names.choose(role, found, cells, table.name):
-        return name
-    raise names.no_column(role, table.name, cells.columns)
+        # A bare `id` is the row's own, unless a column that is named for the role tells the rows apart as well.
+        named = [name for name in found if names.is_named(name, "|".join(names.NAMES[role][:2]))]
+        if not any(names.is_named(name, f"{role}id") or cells[name].is_unique().all() for name in named):
+            return [own, *found]
+    if not names.choose(role, found, cells, table.name):
+        raise names.no_column(role, table.name, cells.columns)
+    return found
 
 
 def fold_columns(cells: pl.DataFrame, headerless: bool) -> pl.DataFrame:
-    """`emb_0`, `emb_1`, … become one vector, and a run of unnamed 0/1 columns becomes one list of tags."""
+    """`emb_0`, `emb_1`, … become one vector, and unnamed columns of 0 and 1 become one list of tags."""
     for stem, group in groupby(cells.columns, lambda name: re.sub(r"[\W_]*\d+$", "", name)):
-        if len(run := list(group)) > 2 and stem not in cells.columns and names.has_word(stem, VECTORS + "|dim"):
-            cells = cells.with_columns(pl.concat_list(pl.selectors.by_name(run).cast(pl.String)).alias(stem)).drop(run)
-    flags = [column.name for column in cells if headerless and column.is_in(["0", "1"]).all() and column.count()]
+        if len(run := list(group)) > 2 and stem not in cells.columns and names.has_word(stem, VECTORS):
+            cells = cells.with_columns(pl.concat_list(run).alias(stem)).drop(run)
+    flags = [column.name for column in cells if headerless and share(column, "^[01]$") == 1]
     if len(flags) > 2:
-        tags = pl.concat_list(pl.when(pl.col(name) == "1").then(pl.lit(name)) for name in flags).list.drop_nulls()
-        cells = cells.with_columns(flags=tags).drop(flags)
+        tags = pl.concat_list(pl.when(pl.col(name) == "1").then(pl.lit(name)) for name in flags)
+        cells = cells.with_columns(tags=tags.list.drop_nulls()).drop(flags)
     return cells
 
 
-def read_switch(table: Table, cells: pl.DataFrame, role: Role) -> pl.Series | None:
-    """`available` or `personalize`, from a column that means it or its opposite."""
-    switch, same, opposite = SWITCH_NAMES[role]
-    for name in sorted(cells.columns, key=lambda name: names.plain(name) != switch):
-        if re.fullmatch(f"{same}|{opposite}", names.plain(name)) and not cells[name].dtype.is_nested():
-            truth = read_truth(pl.col(name))
-            if names.plain(name) == switch:
-                truth = pl.coalesce(truth, pl.col(name).cast(pl.Float64, strict=False).fill_nan(None) > 0)
-            unread = truth.is_null() & stated(pl.col(name)).is_not_null()
-            if names.plain(name) == switch:
-                table.refuse(cells.lazy(), unread, pl.col(name), f"{switch} must be true or false, not {{}}.")
-            if cells.filter(unread).is_empty():
-                hides = re.fullmatch(opposite, names.plain(name))
-                return cells.select(~truth if hides else truth).to_series().alias(name)
-    return None
+def name_for(column: pl.Series, headerless: bool, taken: list[str]) -> str:
+    name = re.sub(r":(token|float)(_seq)?$", "", column.name)
+    if headerless and column.dtype == WORDS and "tags" not in taken:
+        return "tags"
+    if headerless and column.dtype == pl.String and "title" not in taken and share(column, r"\w \S") > 0.5:
+        return "title"
+    return f"{name}_given" if name in (*taken, *IDS, *SWITCHES) else name
 
 
 def read_table(table: Table, role: Role, options: ReadOptions) -> pl.DataFrame:
-    key, switch = f"{role}_id", SWITCH_NAMES[role][0]
-    cells = table.rows.collect()
-    source = id_column(table, cells.drop(PLACE), role, options)
-    ids = cells.select(read_ids(table, source).alias(key))
-    table.check_ids(ids.with_columns(cells[PLACE]).lazy(), [key])
-    notes = []
-    if len(unnamed := cells[PLACE].filter(ids[key].is_null())):
-        notes.append(f"Set aside {len(unnamed):,} with no id, first in {table.unit} {unnamed[0]}.")
-    cells, ids = cells.filter(ids[key].is_not_null()).drop(source), ids.drop_nulls()
-    if ids.is_empty():
-        raise BadInputError(
-            f"No {role}s in {table.name}: its column {source} is empty. Name another with --{role}-column."
-        )
+    key, cells = f"{role}_id", table.rows.collect()
+    table = replace(table, rows=cells.lazy())
+    for name in cells.select(pl.selectors.string()).columns:
+        problem = f"the cell that starts {{}} is longer than the limit of {MAX_CELL:,} characters. Shorten it."
+        table.refuse(table.rows, pl.col(name).str.len_chars() > MAX_CELL, pl.col(name), problem)
+    source, *others = id_columns(table, cells.drop(PLACE), role, options)
+    ids = cells.select(PLACE, read_ids(table, source).alias(key))
+    table.check_ids(ids.lazy(), [key])
+    if not ids[key].count():
+        raise BadInputError(f"No {role}s in {table.name}: {source} is empty. Name another --{role}-column.")
+    notes = [f"{name} could also be the id. To use it, add --{role}-column {name!r}." for name in others[:1]]
+    if len(places := ids.filter(pl.col(key).is_null())[PLACE]):
+        notes.append(f"Set aside with no id: {len(places):,}, the first at {table.unit} {places[0]}.")
+    cells, entities = cells.filter(ids[key].is_not_null()).drop(source), ids.select(key).drop_nulls()
 
-    columns = {key: ids[key]}
-    if (truth := read_switch(table, cells, role)) is not None:
-        columns[switch], cells = truth, cells.drop(truth.name)
-        notes += [f"{switch} is read from {truth.name}."] * (truth.name != switch)
+    if switch := find_switch(table, cells, role):
+        name, truth = switch
+        cells, entities = cells.drop(name), entities.with_columns(truth)
+        notes.append(f"{truth.name} is read from {name}, and false in {(~truth).sum():,}.")
     for column in fold_columns(cells.drop(PLACE), table.headerless):
-        if column.count() and column.dtype != pl.Binary:
-            typed, unread = infer(column, table, options)
-            name = re.sub(r":(token|float)(_seq)?$", "", column.name)
-            if (
-                table.headerless
-                and typed.dtype == pl.String
-                and "title" not in columns
-                and share(typed, r"\w \S") > 0.5
-                and role == "item"
-            ):
-                name = "title"
-            name = f"{name}_given" if name in (*columns, *IDS, *SWITCHES) else name
-            columns[name] = typed
-            notes += [f"Left empty {unread:,} of {name}, as they do not fit its type."] * bool(unread)
-    entities = pl.DataFrame(columns)
-    kinds = attribute_kinds(entities)
-    by_kind = [
-        f"{kind}: {in_words((name for name in kinds if kinds[name] == kind), 12)}"
-        for kind in dict.fromkeys(kinds.values())
-    ]
-    log.info(
-        "\n  ".join(
-            [
-                f"{table.name}: {len(entities):,} {role}s, {table.form}.",
-                "; ".join([f"{role}: {source}", *by_kind]) + ".",
-                *notes,
-            ]
-        )
-    )
+        if column.count() and (holds_text(column) or column.dtype.is_nested()):
+            typed = infer(column, table, options).alias(column.name)
+            entities = entities.with_columns(typed.alias(name_for(typed, table.headerless, entities.columns)))
+            if (unread := count_stated(column) - typed.count()) > 0:
+                notes.append(f"Cells of {column.name} that are left empty, as they do not fit its type: {unread:,}.")
+
+    if entities[key].is_duplicated().any():
+        entities = entities.group_by(key, maintain_order=True).last(ignore_nulls=True)
+    uses = in_groups({source: role, **attribute_kinds(entities)})
+    log.info("%s: %s.\n  %s", table.name, table.form, "\n  ".join([uses, *notes]))
+    log.info("%ss read: %s.", role.title(), f"{len(entities):,}")
     return entities
 
 
 def read_entities(path: str, role: Role, options: ReadOptions) -> pl.DataFrame:
     with tempfile.TemporaryDirectory() as scratch, blaming(str(path)):
-        tables = open_tables([path], {role}, options, Path(scratch))
-        table = replace(tables[0], rows=pl.concat([table.rows for table in tables], how="diagonal_relaxed"))
-        if tables[1:]:
-            table.name = f"a file of {path}"
-        entities = read_table(table, role, options)
-    if entities[f"{role}_id"].is_unique().all():
-        return entities
-    return entities.group_by(f"{role}_id", maintain_order=True).last(ignore_nulls=True)
+        first, *more = tables = open_tables([path], {role}, options, Path(scratch))
+        rows = pl.concat([table.rows for table in tables], how="diagonal_relaxed")
+        return read_table(replace(first, name=str(path) if more else first.name, rows=rows), role, options)
 
 
 def read_items(path: str, options: ReadOptions) -> pl.DataFrame:
@@ -147,4 +110,5 @@ def read_items(path: str, options: ReadOptions) -> pl.DataFrame:
 
 
 def read_users(path: str, options: ReadOptions) -> pl.DataFrame:
+    """`user_id` and attributes, likewise."""
     return read_entities(path, "user", options)

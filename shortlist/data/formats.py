@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -17,7 +18,7 @@ import polars as pl
 from shortlist.data import grid
 from shortlist.data.names import could_be
 from shortlist.data.options import ReadOptions
-from shortlist.data.table import MAX_CELL, MAX_WHOLE, MIB, PLACE, Table, check_width, new_file
+from shortlist.data.table import MAX_CELL, MAX_LINE, MAX_WHOLE, MIB, PLACE, Table, check_width, new_file
 from shortlist.data.text import blocks, encoding_of
 from shortlist.errors import BadInputError
 
@@ -77,7 +78,7 @@ def read_text(path: Path, name: str, options: ReadOptions, scratch: Path) -> Tab
     return grid.fill(table, split(table, blocks(path, name, encoding), separator, quoted=False), options, scratch)
 
 
-def fit(head: str, separator: str, options: ReadOptions) -> tuple[bool, int, int, int]:
+def fit(head: str, separator: str, options: ReadOptions) -> tuple[int, bool, int, int]:
     """The right separator uncovers a header and gives even rows. `csv.Sniffer` is misled by titles and by `a|b`."""
     rows: list[list[str]] = []
     with suppress(BadInputError):
@@ -86,7 +87,9 @@ def fit(head: str, separator: str, options: ReadOptions) -> tuple[bool, int, int
     widths = [len(cells) for cells in rows if len(cells) > 1]
     width = max(widths, key=widths.count, default=0)
     likeness = max((grid.likeness(cells, options) for cells in rows if len(cells) == max(width, 1)), default=0)
-    return separator != " " or not likeness or width > 0, likeness, widths.count(width), width
+    if separator == " ":  # Words have spaces between them too, so any other even split is better.
+        return 0, False, widths.count(width), width
+    return likeness, widths.count(width) > len(rows) / 2, widths.count(width), width or separator == ","
 
 
 def split(table: Table, text: Iterable[str], separator: str, quoted: bool) -> Iterator[grid.Row]:
@@ -111,13 +114,13 @@ def split(table: Table, text: Iterable[str], separator: str, quoted: bool) -> It
 def read_json(path: Path, name: str, encoding: str, options: ReadOptions, scratch: Path) -> Table:
     table = Table(name, pl.LazyFrame(), "JSON Lines")
     with path.open(encoding=encoding, errors="surrogateescape") as file:
-        head = file.read(16 * MIB).removeprefix("\ufeff").split("\n", 1)
-        if head[0].rstrip().endswith("}") and head[-1].lstrip().startswith("{") and len(head) > 1:
+        head = file.read(MAX_LINE).removeprefix("\ufeff")
+        if re.match(r"\s*\{.*\}[ \t]*\n\s*\{", head):
             lines = enumerate(chain.from_iterable(map(io.StringIO, blocks(path, name, encoding))), 1)
             records: Iterable[tuple[int, Any]] = ((at, decode(table, line, at)) for at, line in lines if line.strip())
         else:
             check_whole(name, path.stat().st_size, "JSON Lines")
-            document = decode(table, "\n".join(head) + file.read(), 1)
+            document = decode(table, head + file.read(), 1)
             records = enumerate(records_in(document, options), 1)
             table.form, table.unit = "JSON", "record"
 

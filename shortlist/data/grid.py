@@ -26,29 +26,36 @@ def filled(cells: Sequence[str]) -> list[str]:
 
 def likeness(cells: Sequence[str], options: ReadOptions) -> int:
     """How much a row looks like a header: one point for naming the user, and one for the item."""
-    names = [cell for cell in filled(cells[:200]) if len(cell) < 100]
+    names = [cell for cell in filled(cells) if len(cell) < 100]
+    if any(re.fullmatch(r"[\d.]{3,}", name) for name in names[:4]):
+        return 0
     points = could_be("user", names, options) + could_be("item", names, options)
     return points or any(plain(name) == "id" for name in names)
 
 
 def find_header(head: Sequence[Row], options: ReadOptions) -> tuple[int, bool]:
     """Where the table starts among the first rows, and whether it starts with a header."""
-    sizes = [len(filled(cells)) for _, cells in head]
+    rows = [filled(cells) for _, cells in head]
+    sizes = [len(cells) for cells in rows]
     usual = Counter(reversed(sizes)).most_common(1)[0][0]
     full = [index for index, size in enumerate(sizes) if size > usual / 2]
-    # No column's name starts with a digit, but nearly every row of data has a cell that does.
-    wordy = [index for index in full if not any(cell[0].isdigit() for cell in filled(head[index][1])[:10])]
-    best = max(wordy, key=lambda index: (likeness(head[index][1], options), sizes[index]), default=None)
-    if best is not None and likeness(head[best][1], options):
-        return best, True
-    first = next((index for index in full if sizes[index] >= usual), 0)
-    return first, first in wordy or likeness(head[first][1], options) > 0
+    points = {index: likeness(rows[index], options) for index in full}
+    # One known name could be a word in the data, so it counts only in a row that is wider than all above it.
+    named = [index for index in full if points[index] > (sizes[index] <= max(sizes[:index], default=0))]
+    if named:
+        return max(named, key=lambda index: (points[index], sizes[index])), True
+    # A column's name seldom starts with a digit, but nearly every row of data has a cell that does.
+    data = [index for index in full if any(cell[0].isdigit() for cell in rows[index][:10])]
+    first = next(index for index in full if sizes[index] >= usual)
+    if first in data:
+        return data[0], False
+    return first, not any(choice.isdigit() for choice in options.choices("user_column"))
 
 
 def column_names(header: Sequence[str]) -> list[str]:
     names: dict[str, None] = {}
     for number, cell in enumerate(header, 1):
-        name = " ".join(cell.replace("\0", "").split()) or f"column_{number}"
+        name = " ".join(cell.replace("\0", "").split()) or f"{'unnamed' if any(header) else 'column'}_{number}"
         names[f"{name} ({number})" if name in names else name] = None
     return list(names)
 
@@ -96,4 +103,6 @@ def fill(table: Table, rows: Iterator[Row], options: ReadOptions, scratch: Path)
         table.rows = table.rows.filter(pl.col(PLACE) != last[0])
         table.form += f", without the totals on {table.unit} {last[0]}"
     table.headerless = not has_header
+    if start or not has_header:
+        table.form += f", with the header on {table.unit} {head[start][0]}" if has_header else ", with no header"
     return table

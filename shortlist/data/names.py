@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal
 
 import polars as pl
 
 from shortlist.data.options import ReadOptions
-from shortlist.data.table import PLACE, in_words
+from shortlist.data.table import in_words
 from shortlist.errors import BadInputError
 
 Role = Literal["user", "item", "time", "event", "value"]
@@ -19,7 +20,7 @@ def ids(things: str) -> str:
 
 
 PEOPLE = "user|customer|cust|client|member|buyer|shopper|household|reviewer|reader|viewer|listener|player|subscriber"
-THINGS = "item|product|prod|article|stock|movie|film|book|song|track|video|content|news|post|game|app|course|recipe"
+THINGS = "item|product|prod|article|stock|movie|film|book|song|track|video|content|news|post|game|course|recipe"
 ANONYMOUS = "userpseudoid|anonymousid"
 RATINGS = "ratings?|stars|overall|(?:user|book|movie|review|star)(?:rating|score)"
 QUANTITIES = "(?:item|product|lineitem|order)?(?:quantity|qty)(?:ordered|sold|purchased)?|units|menge"
@@ -40,8 +41,8 @@ NAMES: dict[Role, list[str]] = {
         "itemid",
         ids(THINGS) + "|iid|artikelnummer",
         "(?:item|product|lineitem|variant)?sku(?:id|code)?|asin|isbn",
-        ids("variant|listing|business|venue|offer|job|anime|artist|goods|doc|document") + "|parentasin|aid",
-        f"(?:{THINGS})(?:s|sid)?",
+        ids("variant|app|listing|business|venue|offer|job|anime|artist|goods|doc|document") + "|parentasin|aid",
+        "(?:item|product|article|movie|film|book|song|track|video|game)(?:s|sid)?",
         "ean|upc|gtin|barcode|handle",
         "(?:item|product|lineitem)(?:name|title|description)",
     ],
@@ -51,8 +52,8 @@ NAMES: dict[Role, list[str]] = {
         "|unixreviewtime|occurredat|epoch",
         "(?:event|invoice|order|purchase|transaction|review|rating|visit|view)(?:date|datetime|time|timestamp)"
         "|createdat|created|createdon|(?:date|time)created|(?:ordered|purchased|viewed|clicked|rated)at|tdat",
-        "date|datum|when",
         "time",
+        "date|datum|when",
     ],
     "event": [
         "event|eventtype",
@@ -68,18 +69,15 @@ def plain(name: str) -> str:
     return re.sub(r":(token|float)(_seq)?$|\(.*\)|[\W_]", "", name.casefold())
 
 
-def leaf(name: str) -> str:
-    """The last part of a nested field's name, such as `item_id` in `items.item_id`."""
-    return name.rpartition(".")[2]
-
-
 def is_named(name: str, pattern: str) -> bool:
-    return any(re.fullmatch(pattern, plain(spelling)) for spelling in (name, leaf(name)))
+    """A nested field such as `ecommerce.items.item_id` also answers to its last parts."""
+    parts = name.split(".")
+    return any(re.fullmatch(pattern, plain("".join(parts[start:]))) for start in range(len(parts)))
 
 
 def has_word(name: str, pattern: str) -> bool:
     """Whether a word of the name matches: `UnitPrice` and `unit_price` both have `price`."""
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name.partition(":")[0])
     return any(re.fullmatch(pattern, word.lower()) for word in words)
 
 
@@ -92,6 +90,7 @@ def find(choices: Sequence[str], names: Sequence[str]) -> str | None:
     return None
 
 
+@lru_cache(maxsize=4096)
 def rank(name: str, role: Role) -> tuple[int, int] | None:
     """Lower is surer. None if the name does not suggest the role."""
     places = (place for place, pattern in enumerate(NAMES[role]) if is_named(name, pattern))
@@ -124,5 +123,4 @@ def choose(role: Role, found: Sequence[str], sample: pl.DataFrame, file: str) ->
 
 def no_column(role: Role, file: str, names: Sequence[str], asked: str | None = None) -> BadInputError:
     what = f"column {asked!r}" if asked else f"{role} column"
-    columns = in_words(name for name in names if name != PLACE)
-    return BadInputError(f"No {what} in {file}. Its columns are {columns}. Name one with --{role}-column.")
+    return BadInputError(f"No {what} in {file}. Its columns are {in_words(names)}. Name one with --{role}-column.")

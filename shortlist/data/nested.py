@@ -1,13 +1,12 @@
 """Exports whose rows are not yet one event or one item each."""
 
 import re
-from dataclasses import replace
 
 import polars as pl
 
 from shortlist.data import names
 from shortlist.data.options import ReadOptions
-from shortlist.data.table import PLACE, Table
+from shortlist.data.table import PLACE
 
 FIRST, NUMBER = "\0first", "\0number"
 
@@ -34,24 +33,30 @@ def continue_rows(rows: pl.LazyFrame) -> pl.LazyFrame:
     return rows
 
 
-def one_item_a_row(table: Table, options: ReadOptions) -> Table:
+def open_context(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """A `context` column of JSON text holds the event's context fields."""
+    if rows.collect_schema().get("context") != pl.String:
+        return rows
+    cells = rows.select(pl.col("context").replace("", None).drop_nulls().unique().head(10_000)).collect().to_series()
+    if cells.is_empty() or not cells.str.starts_with("{").all():
+        return rows
+    fields = pl.Struct(dict.fromkeys(cells.str.json_decode(infer_schema_length=None).struct.fields, pl.String))
+    return flatten(rows.with_columns(pl.col("context").replace("", None).str.json_decode(fields)))
+
+
+def one_item_a_row(rows: pl.LazyFrame, options: ReadOptions) -> pl.LazyFrame:
     """An event or an order that lists several items, as in GA4, becomes one event for each."""
-    schema = table.rows.collect_schema()
-    chosen = names.find(options.choices("item_column"), schema.names())
+    schema = rows.collect_schema()
     single = [name for name, dtype in schema.items() if not dtype.is_nested()]
-    if chosen in single or (not options.item_column and any(names.is_named(name, "itemid") for name in single)):
-        return table
-    for name in schema:
-        if schema[name] != pl.List:
-            continue
-        rows = flatten(table.rows.explode(name, empty_as_null=True))
-        inner = [field for field in rows.collect_schema() if field == name or field not in schema]
+    if names.find(options.choices("item_column") or ["item_id"], single):
+        return rows
+    for name in (name for name, dtype in schema.items() if dtype == pl.List):
+        numbered = rows.with_columns(pl.int_ranges(pl.col(name).list.len().clip(1).fill_null(1)).alias(NUMBER))
+        filled = pl.when(pl.col(name).list.len() > 0).then(name).otherwise(pl.lit([None], schema[name]))
+        each = flatten(numbered.with_columns(filled).explode(name, NUMBER))
+        inner = [field for field in each.collect_schema() if field == name or field not in schema]
         if names.could_be("item", inner, options):
-            if event_id := names.find(["event_id"], single):
-                # Events that share an id are one event, and each item must survive that.
-                number = pl.int_ranges(pl.col(name).list.len().clip(1).fill_null(1)).cast(pl.List(pl.String))
-                numbered = table.rows.with_columns(number.alias(NUMBER)).select(pl.col(NUMBER).explode())
-                rows = pl.concat([rows, numbered], how="horizontal")
-                rows = rows.with_columns(pl.concat_str(event_id, NUMBER, separator="/")).drop(NUMBER)
-            return replace(table, rows=rows)
-    return table
+            if event_id := names.find(["event_id"], single):  # Events that share an id would count as one.
+                each = each.with_columns(pl.concat_str(event_id, NUMBER, separator="/"))
+            return each.drop(NUMBER)
+    return rows

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 from uuid import uuid4
 
+import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from shortlist.errors import BadInputError
@@ -31,6 +32,21 @@ class ReadOptions:
     time_format: str | None = None
     timezone: str | None = None
     earlier: dict[str, list[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        try:
+            pl.Series([0], dtype=pl.Datetime).dt.replace_time_zone(self.zone)
+        except pl.exceptions.PolarsError:
+            raise BadInputError(f"Unknown time zone {self.zone!r}. Give --timezone one like Europe/Berlin.") from None
+        try:
+            if self.time_format:
+                pl.Series(["0"]).str.to_datetime(self.time_format, strict=False)
+        except pl.exceptions.PolarsError:
+            raise BadInputError(f"Cannot use --time-format {self.time_format!r}. Write it like '%d/%m/%Y'.") from None
+
+    @property
+    def zone(self) -> str:
+        return next(iter(self.choices("timezone")), "UTC")
 
     @classmethod
     def from_arguments(cls, arguments: argparse.Namespace) -> Self:

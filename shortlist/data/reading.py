@@ -4,14 +4,15 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from shortlist.data.table import in_words
+from shortlist.data.table import in_groups
 
 
 @dataclass
 class SetAside:
     reason: str
     count: int
-    first: str  # the file and line of the first such row
+    file: str
+    line: int  # of the first such row
 
 
 @dataclass
@@ -30,8 +31,14 @@ class Source:
     columns: list[Column]
     notes: list[str]
 
-    def label(self) -> str:
-        return self.files[0] + (f" and {len(self.files) - 1:,} more" if self.files[1:] else "")
+    def lines(self, full: bool) -> list[str]:
+        if full:
+            width = max(len(column.name) for column in self.columns)
+            lines = [f"{column.name:{width}}  {column.use:8}  {column.remark}".rstrip() for column in self.columns]
+        else:
+            lines = [in_groups({column.name: column.use for column in self.columns})]
+        more = f" and {len(self.files) - 1:,} more" if self.files[1:] else ""
+        return [f"{self.files[0]}{more}: {self.form}.", *(f"  {line}" for line in lines + self.notes)]
 
 
 @dataclass
@@ -42,24 +49,9 @@ class Reading:
     sources: list[Source] = field(default_factory=list)
 
     def summary(self, full: bool = False) -> str:
-        lines = []
-        for source in self.sources:
-            lines.append(f"{source.label()}: {source.form}.")
-            if full:
-                width = max(len(column.name) for column in source.columns)
-                lines += [
-                    f"  {column.name:{width}}  {column.use:8}  {column.remark}".rstrip() for column in source.columns
-                ]
-            else:
-                uses = dict.fromkeys(column.use for column in source.columns)
-                named = {
-                    use: in_words((column.name for column in source.columns if column.use == use), 8) for use in uses
-                }
-                lines.append("  " + "; ".join(f"{use}: {names}" for use, names in named.items()) + ".")
-            lines += [f"  {note}" for note in source.notes]
-        lines.append(f"Read {self.events:,} event{'s' * (self.events != 1)}.")
+        """The decisions in words: with a line for each column if `full`, as `inspect` shows them."""
+        lines = [line for source in self.sources for line in source.lines(full)]
+        lines.append(f"Events read: {self.events:,}.")
         for rows in self.set_aside.values():
-            lines.append(
-                f"Set aside {rows.count:,} row{'s' * (rows.count != 1)} with {rows.reason}, first in {rows.first}."
-            )
+            lines.append(f"Set aside with {rows.reason}: {rows.count:,}, the first at line {rows.line} of {rows.file}.")
         return "\n".join(lines)

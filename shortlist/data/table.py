@@ -1,6 +1,6 @@
 """What every format is read into, and the limits that all formats share."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,10 +55,16 @@ def check_width(name: str, columns: int) -> None:
 
 
 def in_words(names: Iterable[str], most: int = 30) -> str:
-    shown = [name[:60] if name.isprintable() else repr(name[:60]) for name in names if name != PLACE]
+    shown = [name[:200] if name.isprintable() else repr(name[:60]) for name in names]
     if len(shown) > most:
         shown[most:] = [f"{len(shown) - most:,} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def in_groups(uses: Mapping[str, str]) -> str:
+    """Such as `item: sku; category: brand and size.`"""
+    groups = {use: in_words((name for name in uses if uses[name] == use), 8) for use in uses.values()}
+    return "; ".join(f"{use}: {names}" for use, names in groups.items()) + "."
 
 
 @contextmanager

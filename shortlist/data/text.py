@@ -10,7 +10,9 @@ from charset_normalizer import from_bytes
 from shortlist.data.table import MAX_LINE, MIB
 from shortlist.errors import BadInputError
 
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp932", "cp949", "gb18030", "cp1250"]
+# With the head start that each has. Valid UTF-8 is never an accident, and a few accents fit many code pages.
+ENCODINGS = {"utf_8": 10.0, "cp1252": 0.05}
+ENCODINGS |= dict.fromkeys(["utf_16", "utf_32", "cp1251", "cp932", "cp949", "gb18030", "cp1250"], 0.0)
 
 
 def encoding_of(path: Path, name: str) -> str:
@@ -18,12 +20,11 @@ def encoding_of(path: Path, name: str) -> str:
         # Only lines that are not plain ASCII tell encodings apart, and the first may come late in a large file.
         lines = iter(partial(file.readline, 4 * MAX_LINE), b"")
         sample = b"".join(islice((line for line in lines if not line.isascii() or 0 in line), 500))
-    matches = from_bytes(sample + b"\n" * (len(sample) % 2), cp_isolation=ENCODINGS, threshold=10)
+    matches = from_bytes(sample + b"\n" * (len(sample) % 2), cp_isolation=list(ENCODINGS), threshold=10)
     if not matches:
         raise BadInputError(f"{name} is not CSV, JSON, Parquet or xlsx. Export it as one of those.")
-    # A few accents fit many code pages equally well, and then the commonest is the best bet.
-    fits = {encoding: round(match.chaos, 1) for match in matches for encoding in match.could_be_from_charset}
-    return min(fits, key=lambda encoding: (encoding != "utf_8", fits[encoding], ENCODINGS.index(encoding)))
+    mess = {encoding: match.chaos for match in matches for encoding in match.could_be_from_charset}
+    return min(mess, key=lambda encoding: (mess[encoding] - ENCODINGS[encoding], list(ENCODINGS).index(encoding)))
 
 
 def blocks(path: Path, name: str, encoding: str) -> Iterator[str]:

@@ -3,7 +3,6 @@
 import math
 import re
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 import polars as pl
 
@@ -16,7 +15,10 @@ MAX_SPELLINGS = 12
 MONTH = r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(tember)?|oct(ober)?|(nov|dec)(ember)?"
 WEEKDAY = r"(mon|tue|wed|thu|fri|sat|sun)([a-z]*day)?"
 CLOCK = r"(\d{1,2}:\d\d)(:\d\d)?([.,]\d+)?( ?[ap]m)?( ?(?:utc|gmt)?[-+]\d\d(?::?\d\d)?)?"
-DATE_LIKE = rf"(?i)^\d{{1,4}}[-/.]\d\d?[-/.]\d{{2,4}}|^\d{{8}}T\d|^\d{{4}}/\d\d?/\d|\b({MONTH})\b.*\d\d"
+DATE_LIKE = (
+    r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4}))($|[T ,Z])|^\d{8}[T ]\d"
+    rf"|^({WEEKDAY},? )?(\d\d?\w{{0,2}}[-/. ]*({MONTH})|({MONTH})[-/. ]+\d\d?\w{{0,2}})[-/., ]+\d\d"
+)
 DIGITS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 SERIAL_1970, SERIAL_2100 = 25_569, 73_051  # Spreadsheets count days from 1899-12-30.
 
@@ -30,15 +32,6 @@ class Times(NamedTuple):
 def is_stated(cells: pl.Expr) -> pl.Expr:
     """Systems that cannot leave a time out write zero."""
     return stated(cells).is_not_null() & ~cells.cast(pl.String).is_in(["0", "0.0"])
-
-
-def zone_of(options: ReadOptions) -> str:
-    zone = next(iter(options.choices("timezone")), "UTC")
-    try:
-        ZoneInfo(zone)
-    except (KeyError, ValueError, OSError):
-        raise BadInputError(f"Unknown time zone {zone!r}. Give --timezone a name such as Europe/Berlin.") from None
-    return zone
 
 
 def localise(clock: pl.Expr, zone: str) -> pl.Expr:
@@ -132,23 +125,15 @@ def read_spelled(rows: pl.LazyFrame, cells: pl.Expr, given: str | None, day_firs
         readers[spelling] = reader
 
 
-def read_formatted(rows: pl.LazyFrame, cells: pl.Expr, given: str, zone: str) -> Times:
-    """A format also settles the order of day and month for cells that add or lack a time of day."""
-    try:
-        pl.select(parse(pl.lit("0"), given, zone))
-    except pl.exceptions.PolarsError:
-        raise BadInputError(f"Cannot use {given!r} as --time-format. Write it like '%d/%m/%Y %H:%M'.") from None
-    return read_spelled(rows, cells, given, not re.search("%-?m.*%-?[de]", given), zone)
-
-
 def read_times(rows: pl.LazyFrame, cells: pl.Expr, options: ReadOptions, where: str) -> Times:
-    zone, dtype = zone_of(options), rows.select(cells).collect_schema().dtypes()[0]
+    zone, dtype = options.zone, rows.select(cells).collect_schema().dtypes()[0]
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         return Times(cells.dt.convert_time_zone("UTC").dt.cast_time_unit("us"), [])
     if dtype in (pl.Datetime, pl.Date):
         return Times(localise(cells.cast(pl.Datetime("us")), zone), [])
     for given in options.choices("time_format"):
-        times = read_formatted(rows, cells, given, zone)
+        # A format also settles the order of day and month for cells that add or lack a time of day.
+        times = read_spelled(rows, cells, given, not re.search("%-?m.*%-?[de]", given), zone)
         if times.unread is None or given == options.time_format:
             return times
     if dtype.is_numeric():

@@ -1,4 +1,4 @@
-"""Cells to ids, numbers and truth values. Each function looks at a whole column and returns the expression to read it."""
+"""Cells to ids, numbers and truth values. The whole column settles how each cell is read."""
 
 import polars as pl
 

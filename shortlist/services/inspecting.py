@@ -51,7 +51,7 @@ def inspect_command(settings: Settings, arguments: argparse.Namespace) -> None:
         "set_aside": [asdict(rows) for rows in reading.set_aside.values()],
         "sources": [asdict(source) for source in reading.sources],
     }
-    lines = [reading.summary(full=True), f"They name {len(users):,} users and {len(items):,} items."]
+    lines = [reading.summary(full=True), f"Users: {len(users):,}. Items: {len(items):,}."]
     if types["event"].count():
         lines.append("Types: " + ", ".join(f"{name} {count:,}" for name, count in types.drop_nulls().iter_rows()) + ".")
     for kind, path, read, seen in (
