@@ -51,6 +51,7 @@ def parser() -> argparse.ArgumentParser:
         command.add_argument("--workers", type=int, default=1, help="processes (default: %(default)s)")
 
     add_files(add("inspect", "inspecting", "Show how files would be read, and store nothing.", json=True), "+")
+    add("restore", "rebuild", "Refill a lost live store from the archive, then rebuild.")
     add("versions", "versions", "List the versions with their scores.", json=True)
     rollback = add("rollback", "versions", "Serve an earlier version.")
     rollback.add_argument("version", nargs="?", metavar="VERSION", help="default: the one that served before")

@@ -1,0 +1,62 @@
+"""Array types, and the one way in which this package compiles loops."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Ints = NDArray[np.int32]
+Longs = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Bits = NDArray[np.uint8]
+
+Arrays = TypeVar("Arrays", bound=NamedTuple)
+Function = TypeVar("Function", bound=Callable[..., Any])
+# Everything in fast-math but the promise that there is no NaN or infinity.
+FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+
+
+def compiled(function: Function) -> Function:
+    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy")(function))
+
+
+def save_arrays(folder: Path, arrays: NamedTuple) -> None:
+    for name, array in zip(arrays._fields, arrays, strict=True):
+        np.save(folder / f"{type(arrays).__name__.lower()}.{name}.npy", array, allow_pickle=False)
+
+
+def load_arrays(folder: Path, kind: type[Arrays], writing: bool = False) -> Arrays:
+    """Mapped copy-on-write, so that workers share every page that none of them changes."""
+    files = (folder / f"{kind.__name__.lower()}.{name}.npy" for name in kind._fields)
+    arrays = (np.load(file, mmap_mode="r+" if writing else "c") for file in files)
+    return kind._make(np.asarray(array) if array.ndim else array.item() for array in arrays)
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    """A read-only, contiguous view. Numba would compile a function again for each other layout, in mid-request."""
+    view = np.ascontiguousarray(array).view()
+    view.setflags(write=False)
+    return view
+
+
+def offsets(counts: NDArray[np.integer[Any]]) -> Longs:
+    """Where each group starts, and at the end their total."""
+    return np.concatenate(([0], np.cumsum(counts, dtype=np.int64)))
+
+
+def unit(vectors: Floats) -> Floats:
+    """Rows of length one. A row of zeros stays so."""
+    return cast(Floats, vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32(1e-12)))
+
+
+@compiled
+def dot(left: Floats, left_row: int, right: Floats, right_row: int) -> np.float32:
+    total = np.float32(0)
+    for column in range(left.shape[1]):
+        total += left[left_row, column] * right[right_row, column]
+    return total

@@ -1,0 +1,217 @@
+"""Counters that follow the log: what is trending, overall and in each context, and what follows what."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shortlist.features.arrays import Bools, Doubles, Floats, Ints, Longs, compiled
+from shortlist.features.clock import DAY, HOUR, MINUTE
+from shortlist.features.items import Items
+
+HALF_LIVES = np.array([4 * MINUTE, 20 * MINUTE, 2 * HOUR, 12 * HOUR, 3 * DAY, 14 * DAY, 90 * DAY, np.inf])
+HALF_LIFE_NAMES = ("4m", "20m", "2h", "12h", "3d", "14d", "90d", "ever")
+FAST, SLOW, EVER = 2, 4, 7  # the half-lives of pairs and contexts, and the one that never decays
+LEADERS = 192
+CALM = 500  # A half-life that holds fewer events than about this has little say in the trend.
+PAIR_BUCKETS, PAIR_SLOTS, CONTEXT_SLOTS = 4096, 128, 1 << 19
+TRAIL, TRAILS, PAIR_DEPTH = 8, 1 << 16, 3
+
+
+class Live(NamedTuple):
+    """An event adds 2^((t − landmark) / half-life) to a counter, so that no counter needs a time of its own."""
+
+    landmarks: Doubles  # one for each half-life
+    latest: Doubles  # (1,), the clock's reading at the latest event
+    totals: Doubles  # (2, half-lives), of events and of impressions
+    leaders: Ints  # (half-lives, LEADERS), the highest counts first; −1 is a gap
+    pairs: Ints  # (buckets, 2, slots), 1 + an item and an item that came near it
+    pair_counts: Floats  # (buckets, slots, 3): after it, fast and slow; before it, slow
+    by_context: Floats  # (slots, 2), hashed on token and item; fast and slow
+    context_totals: Doubles  # (tokens, 2)
+
+
+class Trails(NamedTuple):
+    """The last events of recent users, in time order. They name users, so no version stores them."""
+
+    users: Longs
+    lengths: Ints
+    items: Ints
+    seconds: Doubles
+    weights: Floats
+
+
+class Stream(NamedTuple):
+    """Events to count."""
+
+    user: Longs
+    item: Ints
+    seconds: Doubles
+    weight: Floats
+    shown: Bools
+    context: Ints  # a row of `context_tokens`
+    context_tokens: Ints
+
+
+def new_live(context_tokens: int) -> Live:
+    lives = len(HALF_LIVES)
+    return Live(
+        np.zeros(lives),
+        np.zeros(1),
+        np.zeros((2, lives)),
+        np.full((lives, LEADERS), -1, np.int32),
+        np.zeros((PAIR_BUCKETS, 2, PAIR_SLOTS), np.int32),
+        np.zeros((PAIR_BUCKETS, PAIR_SLOTS, 3), np.float32),
+        np.zeros((CONTEXT_SLOTS if context_tokens else 1, 2), np.float32),
+        np.zeros((context_tokens + 1, 2)),
+    )
+
+
+def new_trails() -> Trails:
+    shape = (TRAILS, TRAIL + 1)
+    columns = np.zeros(shape, np.int32), np.zeros(shape), np.zeros(shape, np.float32)
+    return Trails(np.zeros(TRAILS, np.int64), np.zeros(TRAILS, np.int32), *columns)
+
+
+@compiled
+def decays(live: Live, now: float) -> Floats:
+    """What turns each half-life's counters into their values at `now`."""
+    return np.exp2((live.landmarks - max(now, live.latest[0])) / HALF_LIVES).astype(np.float32)
+
+
+@compiled
+def trend_weights(live: Live, now: float) -> Floats:
+    """An item's trend is its counters times these: the sum of its shares of the traffic at each half-life."""
+    decay = decays(live, now)
+    return (decay / (live.totals[0] * decay + CALM)).astype(np.float32)
+
+
+@compiled
+def context_slot(token: int, item: int) -> int:
+    return (token * 2654435761 + item) & (CONTEXT_SLOTS - 1)
+
+
+@compiled
+def move_landmark(live: Live, items: Items, life: int, now: float) -> None:
+    """Rescale one half-life's counters before they can overflow."""
+    decay = np.exp2((live.landmarks[life] - now) / HALF_LIVES[life])
+    live.landmarks[life] = now
+    live.totals[:, life] *= decay
+    for counters in (items.counts, items.showings):
+        for row in range(len(counters)):
+            if counters[row, life]:  # Untouched pages stay shared between workers.
+                counters[row, life] = counters[row, life] * decay if counters[row, life] * decay > 1e-20 else 0
+    if life in (FAST, SLOW):
+        slow = int(life == SLOW)
+        live.pair_counts[:, :, slow : 1 + 2 * slow] *= decay
+        live.by_context[:, slow] *= decay
+        live.context_totals[:, slow] *= decay
+
+
+@compiled
+def raise_leader(leaders: Ints, counts: Floats, life: int, item: int) -> None:
+    count, place = counts[item, life], LEADERS - 1
+    if leaders[life, place] >= 0 and counts[leaders[life, place], life] > count:
+        return
+    for other in range(LEADERS):
+        if leaders[life, other] == item or leaders[life, other] < 0:
+            place = other
+            break
+    while place > 0 and counts[leaders[life, place - 1], life] < count:
+        leaders[life, place] = leaders[life, place - 1]
+        place -= 1
+    leaders[life, place] = item
+
+
+@compiled
+def pair_slot(pairs: Ints, counts: Floats, item: int, other: int, fast: float, slow: float) -> int:
+    """The pair's slot in the item's bucket. A new pair takes the place of the one that has faded most."""
+    bucket, found = item % PAIR_BUCKETS, -1
+    for slot in range(PAIR_SLOTS):
+        found = max(found, slot if (pairs[bucket, 1, slot] == other) & (pairs[bucket, 0, slot] == item + 1) else -1)
+    if found < 0:
+        least = np.inf
+        for slot in range(PAIR_SLOTS):
+            worth = counts[bucket, slot, 0] / fast + 0.1 * (counts[bucket, slot, 1] + counts[bucket, slot, 2]) / slow
+            if worth < least:
+                least, found = worth, slot
+        pairs[bucket, 0, found], pairs[bucket, 1, found], counts[bucket, found] = item + 1, other, 0
+    return found
+
+
+@compiled
+def count_pairs(live: Live, trails: Trails, trail: int, start: int, sign: float) -> None:
+    """Add or take back the pairs that end at the trail's places from `start` on."""
+    pairs, counts = live.pairs, live.pair_counts
+    for end in range(start, trails.lengths[trail]):
+        item, now = trails.items[trail, end], trails.seconds[trail, end]
+        fast = np.exp2((now - live.landmarks[FAST]) / HALF_LIVES[FAST]) + 1e-30
+        slow = np.exp2((now - live.landmarks[SLOW]) / HALF_LIVES[SLOW]) + 1e-30
+        for back in range(1, min(PAIR_DEPTH, end) + 1):
+            earlier, gap = trails.items[trail, end - back], now - trails.seconds[trail, end - back]
+            if earlier != item and 0 < gap < DAY:
+                weight = sign * trails.weights[trail, end] / (back * back)
+                slot = pair_slot(pairs, counts, earlier, item, fast, slow)
+                counts[earlier % PAIR_BUCKETS, slot, 0] += weight * fast
+                counts[earlier % PAIR_BUCKETS, slot, 1] += weight * slow
+                counts[item % PAIR_BUCKETS, pair_slot(pairs, counts, item, earlier, fast, slow), 2] += weight * slow
+
+
+@compiled
+def extend_trail(live: Live, trails: Trails, user: int, item: int, now: float, weight: float) -> None:
+    """A late event takes its place in time, and the pairs behind it are counted again."""
+    trail = user & (TRAILS - 1)
+    if trails.users[trail] != user:
+        trails.users[trail], trails.lengths[trail] = user, 0
+    items, seconds, weights = trails.items[trail], trails.seconds[trail], trails.weights[trail]
+    length = place = trails.lengths[trail]
+    while place > 0 and (seconds[place - 1], items[place - 1]) > (now, item):
+        place -= 1
+    count_pairs(live, trails, trail, place, -1.0)
+    for at in range(length, place, -1):
+        items[at], seconds[at], weights[at] = items[at - 1], seconds[at - 1], weights[at - 1]
+    items[place], seconds[place], weights[place], trails.lengths[trail] = item, now, weight, length + 1
+    count_pairs(live, trails, trail, place, 1.0)
+    if length == TRAIL:
+        trails.lengths[trail] = TRAIL
+        for at in range(TRAIL):
+            items[at], seconds[at], weights[at] = items[at + 1], seconds[at + 1], weights[at + 1]
+
+
+@compiled
+def observe(live: Live, items: Items, trails: Trails, events: Stream, start: int, end: int, pair_from: float) -> None:
+    """Count events. Pairs before the reading `pair_from` are skipped, since they would have faded."""
+    growth, last = np.ones(len(HALF_LIVES)), -1.0
+    counts, showings, lifetime, leaders, totals = (
+        items.counts,
+        items.showings,
+        items.lifetime,
+        live.leaders,
+        live.totals,
+    )
+    for at in range(start, end):
+        item, now, weight = events.item[at], events.seconds[at], events.weight[at]
+        if now != last:
+            last, live.latest[0] = now, max(live.latest[0], now)
+            for life in range(len(HALF_LIVES)):
+                if now - live.landmarks[life] > 80 * HALF_LIVES[life]:
+                    move_landmark(live, items, life, now)
+                growth[life] = np.exp2((now - live.landmarks[life]) / HALF_LIVES[life])
+        if lifetime[item, 0] == 0 or 1 + now < lifetime[item, 0]:
+            lifetime[item, 0] = 1 + now
+        if events.shown[at]:
+            for life in range(len(HALF_LIVES)):
+                showings[item, life] += growth[life]
+                totals[1, life] += growth[life]
+        elif weight > 0:
+            lifetime[item, 1] = max(lifetime[item, 1], 1 + now)
+            for life in range(len(HALF_LIVES)):
+                counts[item, life] += weight * growth[life]
+                totals[0, life] += weight * growth[life]
+                raise_leader(leaders, counts, life, item)
+            for token in events.context_tokens[events.context[at]]:
+                for column, life in enumerate((FAST, SLOW)):
+                    if token:
+                        live.by_context[context_slot(token, item), column] += weight * growth[life]
+                        live.context_totals[token, column] += weight * growth[life]
+            if now > pair_from:
+                extend_trail(live, trails, events.user[at], item, now, weight)

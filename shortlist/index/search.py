@@ -1,0 +1,65 @@
+"""Building, tuning and searching the index."""
+
+from pathlib import Path
+from typing import Self
+
+import faiss
+import numpy as np
+
+from shortlist.errors import ShortlistError
+from shortlist.features.arrays import Floats, Longs
+from shortlist.index.augment import augment_items, augment_queries
+
+EXACT_LIMIT = 15_000
+RECALL_DEPTH, RECALL_TARGET = 400, 0.95
+
+
+class Index:
+    """Exact for a small catalogue. For a large one, inverted lists of 8-bit codes."""
+
+    def __init__(self, index: faiss.Index) -> None:
+        self.index = index
+
+    @classmethod
+    def build(cls, vectors: Floats, exact_limit: int = EXACT_LIMIT) -> Self:
+        if not np.isfinite(vectors).all():
+            raise ShortlistError("Training gave item vectors that are not finite. Rebuild with another `seed`.")
+        points = augment_items(vectors)
+        count, width = points.shape
+        index = faiss.IndexFlatL2(width)
+        if count > exact_limit:
+            lists = int(2 * count**0.5)
+            index = faiss.IndexIVFScalarQuantizer(index, width, lists, faiss.ScalarQuantizer.QT_8bit)
+            index.by_residual, index.cp.max_points_per_centroid, index.cp.min_points_per_centroid = False, 64, 1
+            index.train(points)
+        index.add(points)
+        return cls(index)
+
+    @classmethod
+    def load(cls, file: Path) -> Self:
+        return cls(faiss.read_index(str(file), faiss.IO_FLAG_MMAP_IFC))  # Mapped, so that workers share it.
+
+    def save(self, file: Path) -> None:
+        faiss.write_index(self.index, str(file))
+
+    def search(self, queries: Floats, k: int) -> Longs:
+        """The rows with the largest inner products, best first. −1 pads a short result."""
+        rows: Longs = self.index.search(augment_queries(queries), k)[1]
+        return rows
+
+    def tune(self, vectors: Floats, queries: Floats) -> float:
+        """Visit the fewest lists that reach the target on half of the queries. Return the other half's recall."""
+        depth = min(RECALL_DEPTH, len(vectors))
+        # An item that ties with the last of the true ones is as good, and items without events often tie.
+        floors = [np.partition(vectors @ query, -depth)[-depth] - 1e-4 for query in queries]
+
+        def recall(half: slice) -> float:
+            results = zip(self.search(queries[half], depth), queries[half], floors[half], strict=True)
+            return float(
+                np.mean([(vectors[rows[rows >= 0]] @ query >= floor).sum() for rows, query, floor in results]) / depth
+            )
+
+        if isinstance(self.index, faiss.IndexIVF):
+            while self.index.nprobe < self.index.nlist and recall(slice(0, None, 2)) < RECALL_TARGET + 0.012:
+                self.index.nprobe += 1 + self.index.nprobe // 8
+        return recall(slice(len(queries) > 1, None, 2))
