@@ -55,6 +55,26 @@ def parser() -> argparse.ArgumentParser:
     add("versions", "versions", "List the versions with their scores.", json=True)
     rollback = add("rollback", "versions", "Serve an earlier version.")
     rollback.add_argument("version", nargs="?", metavar="VERSION", help="default: the one that served before")
+
+    compare = add("compare", "compare", "Score models side by side and write a report.", json=True)
+    add_files(compare, "+")
+    compare.add_argument("--models", metavar="A,B", help="or `all` (default: Shortlist and the quick, strong rivals)")
+    compare.add_argument("--split", choices=("time", "last", "random"), help="default: time if there are timestamps")
+    compare.add_argument("--sampled", action="store_true", help="also rank against 100 sampled negatives")
+    compare.add_argument("--report", type=Path, default="shortlist-report.html", help="default: %(default)s")
+
+    export = add("export", "export", "Write lists for all users to Parquet or CSV.")
+    export.add_argument("out", type=Path, metavar="OUT", help="a .parquet or .csv file")
+    export.add_argument("-k", type=int, help="items for each user (default: 10)")
+    export.add_argument("--scenario", metavar="NAME", help="a scenario from shortlist.toml")
+
+    loadtest = add("loadtest", "loadtest", "Send realistic traffic and report rate, latency and errors.", json=True)
+    loadtest.add_argument("url", metavar="URL", help="your own Shortlist service")
+    pace = loadtest.add_mutually_exclusive_group()
+    pace.add_argument("--rate", type=float, default=200, help="requests a second (default: %(default)s)")
+    pace.add_argument("--max-p99", type=float, metavar="MS", help="search for the highest rate under this latency")
+    loadtest.add_argument("--seconds", type=float, default=10, help="the length of a run (default: %(default)s)")
+    loadtest.add_argument("--writes", action="store_true", help="also send events, as users that it deletes again")
     return root
 
 
