@@ -19,8 +19,8 @@ WORDS = {
     "|tax|taxes|discount|disc|coupon|shipping|shipment|billing|refund|refunded|returned|cancell?ed|status|currency"
     "|fulfill?ment|financial|risk|quantity|qty|rating|review|helpful|verified|votes?|comments?|notes?|duration|dwell"
     "|watched|seconds|percent|percentage|progress|completed|label|click|clicked|purchased?|bought|converted|liked"
-    "|reordered|position|rank|impression|recommendation|ecommerce",
-    ITEM: f"(?:{THINGS}|lineitem|variant)s?|title|description|category|brand|vendor|genres?|colou?r|department",
+    "|reordered|position|rank|impression|recommendation|ecommerce|balance|duties",
+    ITEM: f"(?:{THINGS}|lineitem|variant)s?|title|description|category|brand|vendor|genres?|tags|colou?r|department",
     IDENTITY: "email|phone|address|ip|session|basket|cart|uuid|index|unnamed|column",
     "is a time": "hour|weekday|dow|day|week|month|year",
 }

@@ -8,11 +8,16 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from shortlist.data import formats
+import polars as pl
+
+from shortlist.data.delimited import read_delimited
 from shortlist.data.names import Role, could_be
 from shortlist.data.nested import continue_rows, flatten
 from shortlist.data.options import ReadOptions
-from shortlist.data.table import MIB, Table, blaming, check_width, in_words, new_file
+from shortlist.data.records import read_json
+from shortlist.data.table import MIB, PLACE, Table, blaming, check_width, in_words, new_file
+from shortlist.data.text import encoding_of, head_of
+from shortlist.data.workbook import read_workbook
 from shortlist.errors import BadInputError
 
 log = logging.getLogger(__name__)
@@ -65,10 +70,15 @@ def read_file(path: Path, options: ReadOptions, scratch: Path) -> list[Table]:
     if signature(path).startswith(b"\x1f\x8b"):
         path = unpack(path, name, scratch)
     if signature(path) == b"PAR1":
-        return [formats.read_parquet(path, name)]
+        rows = pl.scan_parquet(path, glob=False, hive_partitioning=False).with_row_index(PLACE, 1)
+        return [Table(name, rows.cast({PLACE: pl.Int64}), "Parquet", "row")]
     if signature(path) == b"PK\x03\x04":
-        return formats.read_workbook(path, name, options, scratch)
-    return [formats.read_text(path, name, options, scratch)]
+        return read_workbook(path, name, options, scratch)
+    encoding = encoding_of(path, name)
+    head = head_of(path, name, encoding)
+    if re.match(r"\s*(\{|\[\s*[{\]])", head):
+        return [read_json(path, name, encoding, options, scratch)]
+    return [read_delimited(path, name, encoding, head, options, scratch)]
 
 
 def best_sheets(sheets: list[Table], wanted: set[Role], options: ReadOptions) -> list[Table]:

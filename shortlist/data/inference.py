@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from shortlist.data.attributes import is_code, is_text
-from shortlist.data.lists import as_list, split_cells
+from shortlist.data.attributes import AMOUNTS, is_code, is_text
+from shortlist.data.lists import as_list, is_list, split_cells
 from shortlist.data.names import has_word
 from shortlist.data.options import ReadOptions
 from shortlist.data.shapes import holds_dates, holds_epochs, share
@@ -15,6 +15,7 @@ from shortlist.data.values import read_labels, read_numbers, read_truth, stated
 
 TIMES = r"\w*(date|timestamp)|time|at|ts|created|updated|published|released"
 MEASURES = r"\w*price|cost|weight|rating|year|age"
+SERIAL = r"^[3-5]\d{4}(\.\d+)?$"  # A spreadsheet's day number.
 CELL = pl.col("cell")
 
 
@@ -29,13 +30,14 @@ def count_stated(column: pl.Series) -> int:
 def as_dates(column: pl.Series, table: Table, options: ReadOptions) -> pl.Series | None:
     if is_code(column.name) or has_word(column.name, "version"):
         return None
-    if not (holds_dates(column) or (has_word(column.name, TIMES) and holds_epochs(column))):
+    counted = has_word(column.name, TIMES) and (holds_epochs(column) or share(column, SERIAL) == 1)
+    if not (counted or holds_dates(column)):
         return None
     # The events' format may not be this column's, so it counts only where it fits.
     hints = replace(
         options, time_format=None, earlier=options.earlier | {"time_format": options.choices("time_format")}
     )
-    rows = column.to_frame("cell").lazy().filter(CELL.cast(pl.String).str.contains(DATE_LIKE + r"|^\d{8}"))
+    rows = column.to_frame("cell").lazy().filter(CELL.cast(pl.String).str.contains(DATE_LIKE + r"|^\d{5}"))
     times = read(column, read_times(rows, CELL, hints, f"column {column.name} of {table.name}").time)
     return times if times.count() > count_stated(column) / 2 else None
 
@@ -43,6 +45,8 @@ def as_dates(column: pl.Series, table: Table, options: ReadOptions) -> pl.Series
 def as_numbers(column: pl.Series, table: Table) -> pl.Series | None:
     name = column.name
     if is_code(name) or is_text(name) or name.endswith(":token") or share(column, r"\d") <= 0.5:
+        return None
+    if is_list(name) and column.dtype == pl.String and not has_word(name, AMOUNTS):  # Its `1,2` is two numbers.
         return None
     if column.cast(pl.String).str.contains(r"^(0\d+|\d{16,})$").any():  # Only a code has such digits.
         return None

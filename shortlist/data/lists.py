@@ -20,6 +20,10 @@ def is_vector(name: str) -> bool:
     return has_word(name, VECTORS) or name.endswith(":float_seq")
 
 
+def is_list(name: str) -> bool:
+    return has_word(name, LISTS) or name.endswith(":token_seq") or is_vector(name)
+
+
 def parse_list(text: str) -> list[Any]:
     """A list as JSON, Python or Postgres writes it."""
     with warnings.catch_warnings(action="ignore"):  # Python warns of odd backslashes.

@@ -97,8 +97,15 @@ def rank(name: str, role: Role) -> tuple[int, int] | None:
     return next(((place, name.count(".")) for place in places), None)
 
 
+def sureness(role: Role, names: Sequence[str], options: ReadOptions) -> int:
+    """How surely the best of these columns has the role. Zero if none suggests it."""
+    if find(options.choices(f"{role}_column"), names):
+        return len(NAMES[role]) + 1
+    return max((len(NAMES[role]) - place[0] for name in names if (place := rank(name, role))), default=0)
+
+
 def could_be(role: Role, names: Sequence[str], options: ReadOptions) -> bool:
-    return bool(find(options.choices(f"{role}_column"), names)) or any(rank(name, role) for name in names)
+    return sureness(role, names, options) > 0
 
 
 def candidates(role: Role, sample: pl.DataFrame) -> list[str]:

@@ -6,7 +6,6 @@ import polars as pl
 
 from shortlist.data import names
 from shortlist.data.options import ReadOptions
-from shortlist.data.table import PLACE
 
 FIRST, NUMBER = "\0first", "\0number"
 
@@ -19,17 +18,18 @@ def flatten(rows: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def continue_rows(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """Shopify writes an order's or a product's own fields on its first row only."""
-    columns = rows.collect_schema().names()
-    for heading, part in ("name", "lineitem"), ("handle", "variant|option"):
-        own = [name for name in columns if name != PLACE and not re.match(part, names.plain(name))]
-        if (key := names.find([heading], columns)) and len(own) < len(columns) - 1:
-            group = pl.col(key).forward_fill()
-            rows = rows.with_columns(group.ne_missing(group.shift()).alias(FIRST))
-            texts = [pl.col(name).cast(pl.String) for name in own]
+    """Shopify writes an order's or a product's own fields on its first row only, and repeats its name or handle."""
+    schema = rows.collect_schema()
+    texts = [name for name, dtype in schema.items() if dtype == pl.String]
+    for heading, form, part in ("name", r"^\S*\d\S*$", "lineitem"), ("handle", r"^\S+$", "variant|option"):
+        parts = [name for name in schema if re.match(part, names.plain(name))]
+        if parts and (key := names.find([heading], texts)):
+            continued = pl.col(key).str.contains(form) & (pl.col(key) == pl.col(key).shift())
+            own = [pl.col(name) for name in texts if name not in parts]
             # An empty cell on a first row must not take the value of the order before it.
-            firsts = [pl.when(FIRST).then(text.fill_null("")).forward_fill().replace("", None) for text in texts]
-            return rows.with_columns(map(pl.coalesce, texts, firsts)).drop(FIRST)
+            firsts = [pl.when(FIRST).then(cell.fill_null("")).forward_fill().replace("", None) for cell in own]
+            marked = rows.with_columns(~continued.fill_null(False).alias(FIRST))
+            return marked.with_columns(map(pl.coalesce, own, firsts)).drop(FIRST)
     return rows
 
 
@@ -48,14 +48,12 @@ def one_item_a_row(rows: pl.LazyFrame, options: ReadOptions) -> pl.LazyFrame:
     """An event or an order that lists several items, as in GA4, becomes one event for each."""
     schema = rows.collect_schema()
     single = [name for name, dtype in schema.items() if not dtype.is_nested()]
-    if names.find(options.choices("item_column") or ["item_id"], single):
-        return rows
     for name in (name for name, dtype in schema.items() if dtype == pl.List):
         numbered = rows.with_columns(pl.int_ranges(pl.col(name).list.len().clip(1).fill_null(1)).alias(NUMBER))
         filled = pl.when(pl.col(name).list.len() > 0).then(name).otherwise(pl.lit([None], schema[name]))
         each = flatten(numbered.with_columns(filled).explode(name, NUMBER))
         inner = [field for field in each.collect_schema() if field == name or field not in schema]
-        if names.could_be("item", inner, options):
+        if names.sureness("item", inner, options) > names.sureness("item", single, options):
             if event_id := names.find(["event_id"], single):  # Events that share an id would count as one.
                 each = each.with_columns(pl.concat_str(event_id, NUMBER, separator="/"))
             return each.drop(NUMBER)

@@ -70,7 +70,7 @@ def plan_labels(plan: Plan) -> None:
     if plan.layout.rated:
         plan.fields["event"] = pl.lit(RATING)
     if name := plan.layout.roles.get("event"):
-        given = pl.col(name).cast(pl.String).replace("", None)
+        given = pl.col(name).cast(pl.String).str.normalize("NFC").replace("", None)
         lower = given.str.to_lowercase()
         plan.fields["event"] = pl.when(lower.is_in([IMPRESSION, NOT_INTERESTED])).then(lower).otherwise(given)
     if name := plan.layout.event_id:

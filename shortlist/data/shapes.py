@@ -15,8 +15,7 @@ def share(column: pl.Series, pattern: str) -> float:
     """The part of the stated cells that match, judged from about a thousand."""
     if not holds_text(column):
         return 0.0
-    cells = column.drop_nulls()
-    cells = cells.gather_every(len(cells) // 1000 + 1).to_frame("cell")
+    cells = column.drop_nulls().gather_every(column.count() // 1000 + 1).to_frame("cell")
     return float(cells.select(stated(pl.col("cell")).str.contains(pattern).mean()).item() or 0)
 
 

@@ -15,6 +15,7 @@ MAX_COLUMNS = 2_000
 MAX_CELL = 1_000_000  # characters
 MAX_LINE = 16 * MIB  # characters
 MAX_WHOLE = 1024 * MIB  # for a JSON document or an unpacked workbook, which cannot be read in pieces
+MAX_SHEET = 100_000_000  # cells
 MAX_ID = 256
 
 PLACE = "\0place"  # The column that numbers a row for messages. No file has a column of this name.
@@ -52,6 +53,11 @@ def new_file(scratch: Path) -> Path:
 def check_width(name: str, columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise BadInputError(f"{name} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Export fewer.")
+
+
+def check_whole(name: str, size: int, better: str) -> None:
+    if size > MAX_WHOLE:
+        raise BadInputError(f"{name} holds more than the limit of {MAX_WHOLE // MIB:,} MiB. Export it as {better}.")
 
 
 def in_words(names: Iterable[str], most: int = 30) -> str:

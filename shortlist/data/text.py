@@ -12,7 +12,11 @@ from shortlist.errors import BadInputError
 
 # With the head start that each has. Valid UTF-8 is never an accident, and a few accents fit many code pages.
 ENCODINGS = {"utf_8": 10.0, "cp1252": 0.05}
-ENCODINGS |= dict.fromkeys(["utf_16", "utf_32", "cp1251", "cp932", "cp949", "gb18030", "cp1250"], 0.0)
+ENCODINGS |= dict.fromkeys(["utf_16", "utf_32", "cp1250", "cp1251", "cp932", "cp949", "gb18030"], 0.0)
+
+
+def not_text(name: str) -> BadInputError:
+    return BadInputError(f"{name} is not CSV, JSON, Parquet or xlsx. Export it as one of those.")
 
 
 def encoding_of(path: Path, name: str) -> str:
@@ -22,9 +26,17 @@ def encoding_of(path: Path, name: str) -> str:
         sample = b"".join(islice((line for line in lines if not line.isascii() or 0 in line), 500))
     matches = from_bytes(sample + b"\n" * (len(sample) % 2), cp_isolation=list(ENCODINGS), threshold=10)
     if not matches:
-        raise BadInputError(f"{name} is not CSV, JSON, Parquet or xlsx. Export it as one of those.")
+        raise not_text(name)
     mess = {encoding: match.chaos for match in matches for encoding in match.could_be_from_charset}
-    return min(mess, key=lambda encoding: (mess[encoding] - ENCODINGS[encoding], list(ENCODINGS).index(encoding)))
+    return min(mess, key=lambda encoding: mess[encoding] - ENCODINGS[encoding])
+
+
+def head_of(path: Path, name: str, encoding: str) -> str:
+    with path.open(encoding=encoding, errors="replace") as file:
+        head = file.read(MIB).removeprefix("\ufeff")
+    if head.count("\0") > len(head) / 500 + 8:
+        raise not_text(name)
+    return head
 
 
 def blocks(path: Path, name: str, encoding: str) -> Iterator[str]:

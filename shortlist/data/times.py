@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from shortlist.data.options import ReadOptions
-from shortlist.data.values import stated
+from shortlist.data.values import finite, stated
 from shortlist.errors import BadInputError
 
 UTC_TIME = pl.Datetime("us", "UTC")
@@ -88,7 +88,7 @@ def spelling_of(example: str, day_first: bool, zone: str) -> str | None:
 
 def read_counts(rows: pl.LazyFrame, number: pl.Expr, zone: str) -> tuple[pl.Expr, str]:
     """Times that are written as numbers."""
-    number = pl.when(number.is_finite() & (number != 0)).then(number)
+    number = finite(number).replace(0, None)
     low, high = rows.select(low=number.min(), high=number.max()).collect().row(0)
     for digits, spelling in DIGITS.items():
         if low is not None and 1900 <= low / 10 ** (digits - 4) <= high / 10 ** (digits - 4) < 2100:
@@ -98,8 +98,8 @@ def read_counts(rows: pl.LazyFrame, number: pl.Expr, zone: str) -> tuple[pl.Expr
         return localise((seconds * 1_000_000).cast(pl.Datetime("us")), zone), "spreadsheet day numbers"
     # 1e11 seconds is the year 5138, and 1e11 milliseconds is 1973, so the size tells the unit.
     size = number.abs()
-    micro = pl.when(size < 1e11).then(number * 1e6).when(size < 1e14).then(number * 1e3)
-    micro = micro.when(size < 1e17).then(number).otherwise(number / 1e3).round().cast(pl.Int64, strict=False)
+    scaled = pl.when(size < 1e11).then(number * 1e6).when(size < 1e14).then(number * 1e3)
+    micro = scaled.when(size < 1e17).then(number).otherwise(number / 1e3).round().cast(pl.Int64, strict=False)
     unit = ["", "milli", "micro", "nano"][sum(abs(high or 0) >= limit for limit in (1e11, 1e14, 1e17))]
     return pl.when(micro.abs() < 2.5e17).then(micro).cast(UTC_TIME), f"{unit}seconds since 1970"
 

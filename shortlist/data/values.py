@@ -44,29 +44,29 @@ def read_labels(rows: pl.LazyFrame, name: str) -> pl.Expr:
     return text
 
 
+def plain_number(text: pl.Expr, spelling: str, groups: str) -> pl.Expr:
+    digits = text.str.replace_all(f"[{groups} '’]", "").str.replace(",", ".")
+    return pl.when(text.str.contains(spelling)).then(digits).cast(pl.Float64, strict=False)
+
+
+def finite(number: pl.Expr) -> pl.Expr:
+    return pl.when(number.is_finite()).then(number)
+
+
 def read_numbers(rows: pl.LazyFrame, name: str, decimal_comma: bool) -> tuple[pl.Expr, str]:
     """The finite numbers of a column, null where a cell is none, and a remark if their spelling needs one."""
-    cells = pl.col(name)
-    number, remark = cells.cast(pl.Float64, strict=False), ""
-    if (
-        rows.collect_schema()[name] == pl.String
-        and rows.select((number.is_null() & cells.is_not_null()).any()).collect().item()
-    ):
-        text = cells.str.normalize("NFKC").str.replace("−", "-").str.strip_chars().str.replace(r"^-(\p{Sc})", "$1-")
-        text = text.str.replace(CURRENCY, "").str.strip_chars()
-        by_point = pl.when(text.str.contains(WITH_POINT)).then(text.str.replace_all("[, '’]", ""))
-        by_comma = pl.when(text.str.contains(WITH_COMMA)).then(text.str.replace_all("[. '’]", "").str.replace(",", "."))
-        by_point, by_comma = by_point.cast(pl.Float64, strict=False), by_comma.cast(pl.Float64, strict=False)
-        points, commas, either = (
-            rows.select(point=by_point.count(), comma=by_comma.count(), either=(by_point != by_comma).any())
-            .collect()
-            .row(0)
-        )
-        if commas > points or (commas == points and decimal_comma and either):
-            number, remark = pl.coalesce(by_comma, by_point), "with a decimal comma"
-        else:
-            number, remark = pl.coalesce(by_point, by_comma), "with commas between thousands" if either else ""
-    return pl.when(number.is_finite()).then(number), remark
+    cells = pl.col(name) if rows.collect_schema()[name].is_numeric() else pl.col(name).cast(pl.String)
+    number = cells.cast(pl.Float64, strict=False)
+    if rows.filter(number.is_null() & cells.is_not_null()).head(1).collect().is_empty():
+        return finite(number), ""
+    text = cells.str.normalize("NFKC").str.replace("−", "-").str.strip_chars().str.replace(r"^-(\p{Sc})", "$1-")
+    text = text.str.replace(CURRENCY, "").str.strip_chars()
+    by_point, by_comma = plain_number(text, WITH_POINT, ","), plain_number(text, WITH_COMMA, ".")
+    counts = rows.select(points=by_point.count(), commas=by_comma.count(), either=(by_point != by_comma).any())
+    points, commas, either = counts.collect().row(0)
+    if commas > points or (commas == points and decimal_comma and either):
+        return finite(pl.coalesce(by_comma, by_point)), "with a decimal comma"
+    return finite(pl.coalesce(by_point, by_comma)), "with a decimal point" if either else ""
 
 
 def read_truth(cells: pl.Expr) -> pl.Expr:

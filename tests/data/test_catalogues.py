@@ -95,6 +95,8 @@ CATALOGUES = {
         ],
     ),
     "a vector in columns": ("id,emb_0,emb_1,emb_2\nA,0.5,1,2\n", [{"item_id": "A", "emb": [0.5, 1.0, 2.0]}]),
+    "day numbers": ("id,released\nA,45352\n", [{"item_id": "A", "released": "2024-03-01T00:00:00Z"}]),
+    "numbered tags": ('id,tags\nA,"1,2"\n', [{"item_id": "A", "tags": ["1", "2"]}]),
     "only ids": ("sku\nA 1\nB 2\n", [{"item_id": "A 1"}, {"item_id": "B 2"}]),
     "stock counts": (
         "id,Available\nA,12\nB,0\n",

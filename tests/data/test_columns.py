@@ -73,6 +73,16 @@ def test_a_ga4_event_becomes_one_event_for_each_of_its_items(desk, form):
     ]
 
 
+def test_a_guest_does_not_continue_the_row_above(desk):
+    content = "name,customer_id,line_item_sku\nMug,7,A\nMug,,A\n,,B\n"
+    assert desk.field("user_id", content) == ["7"]
+
+
+def test_a_list_beside_the_item_does_not_multiply_the_event(desk):
+    content = json.dumps({"user": "u", "product_id": "A", "shown": [{"product_id": "B"}, {"product_id": "C"}]})
+    assert desk.field("item_id", content) == ["A"]
+
+
 def test_the_items_of_one_basket_do_not_share_an_event_id(desk):
     content = json.dumps([{"event_id": "e", "user": "u", "items": ["A", "B"]}])
     assert desk.events(desk.write("e.json", content), fields=("item_id", "event_id")) == [("A", "e/0"), ("B", "e/1")]

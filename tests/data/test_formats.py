@@ -67,8 +67,8 @@ def test_every_way_to_write_a_table_gives_the_same_events(desk, spelling):
     [
         ("Gufu 👩‍🔬 ✅", "utf-8"),
         ("Niño £5", "cp1252"),
-        ("Żółć gęślą", "cp1250"),
-        ("Чайник", "cp1251"),
+        ("Świeca zapachowa różana", "cp1250"),
+        ("Чайник электрический", "cp1251"),
         ("東京の緑茶", "cp932"),
     ],
 )
@@ -169,6 +169,14 @@ def test_a_broken_file_is_refused_with_its_name_and_the_place(desk, fault):
     message = desk.refusal(desk.write("export.csv", content))
     assert words in message
     assert "export.csv" in message
+
+
+def test_a_stray_cell_in_the_far_corner_of_a_sheet_is_refused(desk):
+    with xlsxwriter.Workbook("b.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, HEADER)
+        sheet.write("XFD1048576", "x")
+    assert "reaches to XFD1048576" in desk.refusal("b.xlsx")
 
 
 def test_a_missing_file_is_named(desk):
