@@ -3,7 +3,7 @@
 import random
 import time
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any, Self, TypeVar
@@ -187,7 +187,7 @@ def as_rows(rows: Iterable[BaseModel | Row]) -> list[Row]:
     return [row.model_dump(exclude_unset=True) if isinstance(row, BaseModel) else row for row in rows]
 
 
-adapter_for = cache(TypeAdapter)
+adapter_for: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def read(schema: type[T], content: bytes) -> T:

@@ -71,9 +71,9 @@ K = Annotated[int, Field(ge=1, le=MAX_K, description="How many items to return."
 Share = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 
 
-def example(**fields: object) -> ConfigDict:
+def example(**fields: Any) -> ConfigDict:
     """Gives a schema its example in the OpenAPI document."""
-    return ConfigDict(json_schema_extra={"examples": [fields]})  # type: ignore[typeddict-item]
+    return ConfigDict(json_schema_extra={"examples": [fields]})
 
 
 class Request(BaseModel, extra="forbid"):

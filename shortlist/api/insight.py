@@ -1,6 +1,5 @@
 """The calls that show people what the service holds and how it does. The console is built on them."""
 
-import random
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from shortlist.api.schemas import ExperimentResult, FoundItems, SampleQuery, Sam
 from shortlist.api.service import Service
 from shortlist.engine.search import search
 from shortlist.lists import Request
-from shortlist.store.history import experiment_outcomes, user_ids
+from shortlist.store.history import experiment_outcomes, sample_user_ids
 from shortlist.store.versions import Versions
 
 
@@ -74,5 +73,4 @@ async def search_items(service: Service, request: SearchQuery) -> FoundItems:
 @call("GET /v1/users/sample")
 async def sample_users(service: Service, request: SampleQuery) -> SampleUsers:
     """The ids of some users, to try lists with."""
-    everybody = await service.slowly(lambda: user_ids(service.store))
-    return SampleUsers(random.sample(everybody, min(request.k, len(everybody))))
+    return SampleUsers(await service.slowly(lambda: sample_user_ids(service.store, request.k)))

@@ -44,9 +44,9 @@ async def recommend(service: Service, request: RecommendRequest) -> ItemList:
     if place and request.user_id and not degraded:
         experiment, answer.arm = place
         service.expose(Exposure(request.user_id, now(), experiment, answer.arm, answer.id))
-    if request.record_impressions and request.user_id and answer.items:
+    if request.record_impressions and request.user_id and answer.items and not degraded:
         await record_impressions(service, request.user_id, request, answer)
-    if request.attributes:
+    if request.attributes and not answer.degraded:
         await add_attributes(service, answer)
     return counted(answer)
 
@@ -78,7 +78,7 @@ async def rank(service: Service, request: RankRequest) -> ItemList:
     record, degraded = read_user(service, request.user_id)
     answer = service.engine.rank(request, record)
     answer.degraded = degraded
-    if request.attributes:
+    if request.attributes and not answer.degraded:
         await add_attributes(service, answer)
     return counted(answer)
 

@@ -34,7 +34,8 @@ class Service:
         self.outage: str | None = None  # why the log could not be read at the last try
         self.caught_up = time.monotonic()
         self.following = asyncio.Lock()
-        self.slow_threads = ThreadPoolExecutor(2)  # so that exports and searches never hold up writes
+        # Apart, so that exports never hold up writes, and writes that wait for a lock never hold up the log's reader.
+        self.quick_threads, self.slow_threads = ThreadPoolExecutor(4), ThreadPoolExecutor(2)
 
     async def in_store(self, work: Callable[[], T]) -> T:
         """Run a quick call on the store. During an outage it fails at once, so that calls do not pile up."""
@@ -44,7 +45,7 @@ class Service:
                 raise UnavailableError(self.outage)
             return work()
 
-        return await asyncio.to_thread(guarded)
+        return await asyncio.get_running_loop().run_in_executor(self.quick_threads, guarded)
 
     async def slowly(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self.slow_threads, work)

@@ -8,8 +8,9 @@ import polars as pl
 
 from shortlist.data.attributes import table_of
 from shortlist.data.schema import Attributes
-from shortlist.engine.columns import Column, Mask
+from shortlist.engine.columns import Column
 from shortlist.errors import BadInputError
+from shortlist.features.arrays import Bools
 
 SPARE_ROWS = 1024  # so that most new items do not resize the masks
 LONGEST_NUMBER_LIST = 32  # A longer one is a vector, and comparing all of its numbers would take gigabytes.
@@ -22,7 +23,7 @@ class Catalogue:
         self.table = pl.scan_ipc(file, glob=False)
         self.built_types = self.table.collect_schema()
         self.names = dict.fromkeys(self.built_types)
-        self.available: Mask = self.table.select("available").collect().to_series().to_numpy(writable=True)
+        self.available: Bools = self.table.select("available").collect().to_series().to_numpy(writable=True)
         self.changed: dict[int, Attributes] = {}
         self.columns: dict[str, Column] = {}
         self.stale: dict[str, set[int]] = {}  # the rows that each column has yet to take from `changed`

@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from shortlist.features.arrays import Bools, Ints
 from shortlist.lists import as_text, microseconds
 
 TEXT, NUMBER, DATE, BOOLEAN = "text", "numbers", "dates", "true or false"
-Rows, Mask, Codes = NDArray[np.int32], NDArray[np.bool_], NDArray[Any]
+Codes = NDArray[Any]
 
 
 def codes_of_texts(texts: pl.Series) -> Codes:
@@ -27,7 +28,7 @@ class Column:
         pairs = series.to_frame("value").with_row_index("row")
         pairs = (pairs.explode("value") if series.dtype == pl.List else pairs).drop_nulls()
         values = pairs["value"]
-        self.rows: Rows = pairs["row"].cast(pl.Int32).to_numpy()
+        self.rows: Ints = pairs["row"].cast(pl.Int32).to_numpy()
         if values.dtype == pl.Datetime:
             self.kind, values = DATE, values.dt.epoch("us")
         else:
@@ -65,16 +66,16 @@ class Column:
             self.rows = np.insert(rows, new, owners)
             self.codes = np.insert(np.delete(self.codes, old), new, self.encode(plain))
 
-    def spans(self, rows: Rows) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    def spans(self, rows: Ints) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """Where each row's pairs start and end."""
         return self.rows.searchsorted(rows), self.rows.searchsorted(rows, "right")
 
-    def places(self, rows: Rows) -> NDArray[np.intp]:
+    def places(self, rows: Ints) -> NDArray[np.intp]:
         starts, ends = self.spans(rows)
         lengths = ends - starts
-        return np.repeat(ends - lengths.cumsum(), lengths) + np.arange(lengths.sum())
+        return np.repeat(ends - lengths.cumsum(), lengths) + np.arange(int(lengths.sum()))
 
-    def mask(self, hits: Mask, size: int) -> Mask:
+    def mask(self, hits: Bools, size: int) -> Bools:
         """The rows that own at least one of these pairs."""
         mask = np.zeros(size, np.bool_)
         mask[self.rows.compress(hits)] = True

@@ -9,7 +9,6 @@ import numpy as np
 
 from shortlist.data.schema import NO_KEYS, Attributes, Event, UserRecord
 from shortlist.engine.catalogue import Catalogue
-from shortlist.engine.columns import Mask, Rows
 from shortlist.engine.cursor import MAX_PAGED, read_cursor, write_cursor
 from shortlist.engine.filters import Filters
 from shortlist.engine.query import Query, Scored, source_names
@@ -17,6 +16,7 @@ from shortlist.engine.recommender import Recommender
 from shortlist.engine.rules import Rules
 from shortlist.engine.select import joined, select
 from shortlist.errors import NotFoundError
+from shortlist.features.arrays import Bools, Ints
 from shortlist.lists import (
     ItemList,
     ListedItem,
@@ -72,7 +72,7 @@ class Engine:
         return answer
 
     def under_rules(
-        self, rules: Rules, query: Query, allowed: Mask, exclude: Rows, k: int, request: RecommendRequest
+        self, rules: Rules, query: Query, allowed: Bools, exclude: Ints, k: int, request: RecommendRequest
     ) -> tuple[Scored, Scored]:
         """The first candidates and the page. When caps use up the candidates, it asks for more among the rest."""
         allowed = allowed & rules.allowed if rules.scenario.filter else allowed
@@ -132,7 +132,7 @@ class Engine:
             rules = self.kept_rules[scenario] = Rules(scenario, self.scenarios[scenario], self.filters, self.model)
         return rules
 
-    def known_rows(self, item_ids: Sequence[str] | None) -> Rows:
+    def known_rows(self, item_ids: Sequence[str] | None) -> Ints:
         return known(self.model.rows(item_ids)) if item_ids else NO_ITEMS
 
     def observe(self, events: Sequence[Event]) -> None:
@@ -168,5 +168,5 @@ def query_of(request: RecommendRequest | RankRequest, record: UserRecord, repeat
     return Query(UserRecord(blocked=record.blocked), (), at, {}, repeats)
 
 
-def known(rows: Rows) -> Rows:
+def known(rows: Ints) -> Ints:
     return rows[rows >= 0]

@@ -4,8 +4,9 @@ import numpy as np
 
 from shortlist.conditions import Comparison, Condition, parse_filter
 from shortlist.engine.catalogue import Catalogue
-from shortlist.engine.columns import BOOLEAN, DATE, NUMBER, TEXT, Column, Mask
+from shortlist.engine.columns import BOOLEAN, DATE, NUMBER, TEXT, Column
 from shortlist.errors import BadInputError
+from shortlist.features.arrays import Bools
 from shortlist.lists import Filter
 
 ORDERINGS = {"lt": np.less, "lte": np.less_equal, "gt": np.greater, "gte": np.greater_equal}
@@ -18,10 +19,10 @@ class Filters:
 
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
-        self.masks: dict[str, Mask] = {}
+        self.masks: dict[str, Bools] = {}
         self.revision = catalogue.revision
 
-    def allowed(self, written: Filter | None, place: str = "filter") -> Mask:
+    def allowed(self, written: Filter | None, place: str = "filter") -> Bools:
         """The available items that match. The mask is shared: do not write to it."""
         available = self.catalogue.available
         if not written:
@@ -38,7 +39,7 @@ class Filters:
             self.masks[key] = mask
         return mask
 
-    def matching(self, condition: Condition) -> Mask:
+    def matching(self, condition: Condition) -> Bools:
         size = len(self.catalogue.available)
         if isinstance(condition, Comparison):
             return compare(self.catalogue.column(condition.attribute, condition.place), condition, size)
@@ -49,7 +50,7 @@ class Filters:
         return ~mask if condition.operator == "not" else mask
 
 
-def compare(column: Column, comparison: Comparison, size: int) -> Mask:
+def compare(column: Column, comparison: Comparison, size: int) -> Bools:
     """A list matches if one of its elements does. A missing value equals null and nothing else."""
     codes = column.encode([operand(column, comparison, value) for value in comparison.values if value is not None])
     if comparison.operator == "in":

@@ -5,11 +5,11 @@ import time
 
 import numpy as np
 
-from shortlist.engine.columns import Mask, Rows
 from shortlist.engine.filters import Filters
 from shortlist.engine.query import Scored
 from shortlist.engine.recommender import Recommender
 from shortlist.engine.select import Caps
+from shortlist.features.arrays import Bools, Ints
 from shortlist.lists import RecommendRequest
 from shortlist.scenarios import Scenario
 
@@ -53,7 +53,7 @@ class Rules:
     def is_current(self) -> bool:
         return self.revision == self.catalogue.revision and time.monotonic() < self.made + REFRESH_SECONDS
 
-    def extremes(self, mask: Mask, count: int, sign: int) -> Rows:
+    def extremes(self, mask: Bools, count: int, sign: int) -> Ints:
         """The least shown rows, or with a negative sign the most shown. Chance breaks ties."""
         rows = np.flatnonzero(mask).astype(np.int32)
         if len(rows) <= count:
@@ -68,10 +68,10 @@ class Rules:
     def boosted(self, candidates: Scored) -> Scored:
         scores = candidates.scores
         for mask, lift in self.boosts:
-            scores = scores + lift * mask[candidates.rows]
+            scores = np.where(mask[candidates.rows], scores + lift, scores)
         return Scored(candidates.rows, scores, candidates.sources)
 
-    def explore(self, k: int, allowed: Mask) -> tuple[Rows, int]:
+    def explore(self, k: int, allowed: Bools) -> tuple[Ints, int]:
         """Rows to try, drawn with a lean to the least shown, and how many slots they get."""
         if not self.scenario.explore:
             return self.pool, 0

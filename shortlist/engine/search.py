@@ -7,10 +7,10 @@ import polars as pl
 
 from shortlist.data.attributes import table_of
 from shortlist.data.schema import Attributes
-from shortlist.engine.columns import Rows
+from shortlist.features.arrays import Ints
 
 
-def search(built: pl.LazyFrame, changed: Mapping[int, Attributes], text: str) -> Rows:
+def search(built: pl.LazyFrame, changed: Mapping[int, Attributes], text: str) -> Ints:
     """The rows that hold every word, in any letter case."""
     words, changed_rows = text.lower().split(), np.fromiter(changed, np.int32)
     rows = np.setdiff1d(places_of(words, built), changed_rows, assume_unique=True)
@@ -19,7 +19,7 @@ def search(built: pl.LazyFrame, changed: Mapping[int, Attributes], text: str) ->
     return np.concatenate([rows, changed_rows[places_of(words, table_of(changed.values()).lazy())]])
 
 
-def places_of(words: list[str], table: pl.LazyFrame) -> Rows:
+def places_of(words: list[str], table: pl.LazyFrame) -> Ints:
     texts = [
         pl.nth(n) if dtype == pl.String else pl.nth(n).list.join(" ")
         for n, dtype in enumerate(table.collect_schema().dtypes())

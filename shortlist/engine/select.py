@@ -7,10 +7,10 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from shortlist.engine.columns import Column, Mask, Rows
+from shortlist.engine.columns import Column
 from shortlist.engine.query import Scored
+from shortlist.features.arrays import Bools, Floats, Ints
 
-Floats = NDArray[np.float32]
 Admit = Callable[[int], bool]  # whether the candidate at this place may join the page; saying yes counts it
 
 
@@ -20,7 +20,7 @@ class Caps:
     def __init__(self, limits: Sequence[tuple[Column, int]]) -> None:
         self.limits = [(column, limit, Counter[float]()) for column, limit in limits]
 
-    def among(self, rows: Rows) -> Admit:
+    def among(self, rows: Ints) -> Admit:
         spans = [column.spans(rows) for column, _, _ in self.limits]
 
         def admit(place: int) -> bool:
@@ -36,7 +36,7 @@ class Caps:
 
         return admit
 
-    def still_open(self, allowed: Mask) -> Mask:
+    def still_open(self, allowed: Bools) -> Bools:
         """The allowed items that no full cap rules out."""
         for column, limit, counts in self.limits:
             full = np.array([code for code, count in counts.items() if count >= limit], column.codes.dtype)
@@ -49,7 +49,7 @@ def select(
     k: int,
     caps: Caps | None,
     diversity: float,
-    directions: Callable[[Rows], Floats],
+    directions: Callable[[Ints], Floats],
     unexplored: Sequence[int] = (),
     slots: int = 0,
 ) -> Scored:
