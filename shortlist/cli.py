@@ -52,6 +52,8 @@ def parser() -> argparse.ArgumentParser:
 
     add_files(add("inspect", "inspecting", "Show how files would be read, and store nothing.", json=True), "+")
     add("restore", "rebuild", "Refill a lost live store from the archive, then rebuild.")
+    backup = add("backup", "backup", "Copy all that the home holds into a new home, also while it serves.")
+    backup.add_argument("target", type=Path, metavar="DIR", help="a folder that does not exist yet")
     add("versions", "versions", "List the versions with their scores.", json=True)
     rollback = add("rollback", "versions", "Serve an earlier version.")
     rollback.add_argument("version", nargs="?", metavar="VERSION", help="default: the one that served before")
@@ -67,6 +69,7 @@ def parser() -> argparse.ArgumentParser:
     export.add_argument("out", type=Path, metavar="OUT", help="a .parquet or .csv file")
     export.add_argument("-k", type=int, help="items for each user (default: 10)")
     export.add_argument("--scenario", metavar="NAME", help="a scenario from shortlist.toml")
+    export.add_argument("--at", metavar="TIME", help="the time to answer for (default: now)")
 
     loadtest = add("loadtest", "loadtest", "Send realistic traffic and report rate, latency and errors.", json=True)
     loadtest.add_argument("url", metavar="URL", help="your own Shortlist service")
