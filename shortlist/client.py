@@ -84,6 +84,7 @@ class Client:
         explain: bool | None = None,
         attributes: bool | None = None,
         record_impressions: bool | None = None,
+        experiments: bool | None = None,
     ) -> ItemList:
         body = given(locals())
         may_store = record_impressions or (record_impressions is None and scenario is not None)

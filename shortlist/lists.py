@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema
 from pydantic_core import core_schema
 
 MAX_K, MAX_ID, MAX_IDS = 500, 256, 10_000
@@ -48,21 +48,23 @@ def context_of(given: dict[str, Any]) -> dict[str, str]:
     return context
 
 
-ID_SCHEMA = core_schema.union_schema(
-    [
-        core_schema.str_schema(min_length=1, max_length=MAX_ID, strict=True),
-        core_schema.no_info_after_validator_function(str, core_schema.int_schema(gt=-(10**99), lt=10**99, strict=True)),
-    ],
-    mode="left_to_right",
-    custom_error_type="id",
-    custom_error_message=f"An id must be text of 1 to {MAX_ID} characters, or an integer",
-    serialization=core_schema.simple_ser_schema("str"),
-)
-Id = Annotated[
-    str,
-    GetPydanticSchema(lambda _type, _handler: ID_SCHEMA),
-    WithJsonSchema({"type": "string", "minLength": 1, "maxLength": MAX_ID}),
-]
+def id_schema(_type: object, _handler: object) -> core_schema.CoreSchema:
+    """Pydantic's own unions would report a wrong id twice, once for each choice."""
+    integer = core_schema.int_schema(gt=-(10**99), lt=10**99, strict=True)
+    return core_schema.union_schema(
+        [
+            core_schema.str_schema(min_length=1, max_length=MAX_ID, strict=True),
+            core_schema.no_info_after_validator_function(str, integer),
+        ],
+        mode="left_to_right",
+        custom_error_type="id",
+        custom_error_message=f"An id must be text of 1 to {MAX_ID} characters, or an integer",
+        serialization=core_schema.simple_ser_schema("str"),
+        metadata={"pydantic_js_functions": [lambda *_: {"type": "string", "minLength": 1, "maxLength": MAX_ID}]},
+    )
+
+
+Id = Annotated[str, GetPydanticSchema(id_schema)]
 Ids = Annotated[list[Id], Field(max_length=MAX_IDS, fail_fast=True)]
 Time = Annotated[datetime, AfterValidator(plausible)]
 Context = Annotated[dict[str, Any], Field(max_length=64), AfterValidator(context_of)]
@@ -97,6 +99,7 @@ class RecommendQuery(ListRequest):
     scenario: str | None = Field(None, max_length=MAX_ID, description="A scenario from `shortlist.toml`.")
     cursor: str | None = Field(None, max_length=16_384, description="From the last page of the same request.")
     record_impressions: bool = Field(False, description="Stores the list as shown to `user_id`.")
+    experiments: bool = Field(True, description="`false` keeps a trial request out of running experiments.")
 
 
 class RecommendRequest(RecommendQuery):

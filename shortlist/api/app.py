@@ -10,7 +10,7 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
-from starlette.types import ASGIApp, Lifespan
+from starlette.types import ASGIApp, Lifespan, Scope
 
 from shortlist.api import insight, listing, metrics, records  # noqa: F401 (importing them fills CALLS)
 from shortlist.api.calls import CALLS, Call
@@ -27,6 +27,16 @@ ERRORS = {
     422: "The request is wrong. `detail` names the field.",
     503: "The service cannot answer now. See `Retry-After`.",
 }
+
+
+class ConsoleFiles(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        """No other site may frame the page, and a browser must not keep the files across an upgrade."""
+        response = await super().get_response(path, scope)
+        response.headers.update(
+            {"X-Frame-Options": "DENY", "X-Content-Type-Options": "nosniff", "Cache-Control": "no-cache"}
+        )
+        return response
 
 
 def create_app(service: Service, lifespan: Lifespan[FastAPI]) -> ASGIApp:
@@ -58,7 +68,7 @@ def create_app(service: Service, lifespan: Lifespan[FastAPI]) -> ASGIApp:
         service.publish_metrics()
         return Response(metrics.scrape(), media_type=CONTENT_TYPE_LATEST)
 
-    pages.mount("/", StaticFiles(directory=Path(__file__).parent / "console", html=True))
+    pages.mount("/", ConsoleFiles(directory=Path(__file__).parent / "console", html=True))
     return Gate(service, pages)
 
 

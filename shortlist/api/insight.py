@@ -64,7 +64,7 @@ async def search_items(service: Service, request: SearchQuery) -> FoundItems:
     rows = await service.slowly(lambda: search(engine.catalogue.table, changed, request.q))
     rows = rows[engine.catalogue.available[rows]]
     priority = np.where(np.isin(rows, engine.known_rows([request.q])), np.inf, engine.model.exposure()[rows])
-    best = np.argpartition(-priority, range(min(request.k, len(rows))))[: request.k] if len(rows) else rows
+    best = (-priority).argsort()[: request.k]
     item_ids = [engine.model.item_id(row) for row in rows[best].tolist()]
     found = await service.in_store(lambda: service.store.items(item_ids))
     return FoundItems([{"item_id": item_id, **(held or {})} for item_id, held in zip(item_ids, found, strict=True)])

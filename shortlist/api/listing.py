@@ -100,7 +100,7 @@ def settle(
     if request.scenario is not None and request.scenario not in scenarios:
         declared = ", ".join(scenarios) or "none"
         raise BadInputError(f"scenario: shortlist.toml has no such scenario. It declares {declared}.")
-    name = service.experiments.get(request.scenario)
+    name = service.experiments.get(request.scenario) if request.experiments else None
     # Whoever has refused profiling is not experimented on either.
     if name is not None and request.user_id and request.personalize and record.personalize:
         experiment = service.settings.experiments[name]

@@ -96,7 +96,7 @@ class UserQuery(Request):
 
 
 class SampleQuery(Request):
-    k: int = Field(20, ge=1, le=100, examples=[20])
+    k: int = Field(20, ge=1, le=1000, examples=[20])
 
 
 class SearchQuery(SampleQuery):

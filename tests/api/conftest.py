@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from shortlist.client import Client
-from tests.helpers import Home
+from tests.helpers import Home, shop
 from tests.servers import RedisServer
 
 SETTINGS = """
@@ -77,3 +77,17 @@ def stock(client, name):
 
     yield add
     client.update_items([{"item_id": item_id, "available": False} for item_id in added])
+
+
+@pytest.fixture(scope="package")
+def small_home(tmp_path_factory):
+    """Too few events for a model, so that a rebuild takes a moment. It was never given items."""
+    home = Home(tmp_path_factory.mktemp("small"))
+    home.train(shop(users=40, items=40, visits=5)[0])
+    return home
+
+
+@pytest.fixture
+def copy_of_small(small_home, tmp_path):
+    """Makes a copy with these settings."""
+    return lambda **settings: Home(shutil.copytree(small_home.path, tmp_path / "home"), **settings)

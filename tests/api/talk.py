@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+from prometheus_client.parser import text_string_to_metric_families
+
 from tests.helpers import START
 
 AT = START + timedelta(days=31)
@@ -27,3 +29,9 @@ def pages(client, *arguments, **fields):
         yield page
         if not (cursor := page.cursor):
             return
+
+
+def metric(site, name, **labels):
+    families = text_string_to_metric_families(site.get("/metrics", headers={"Connection": "close"}).text)
+    samples = [sample for family in families for sample in family.samples if sample.name == name]
+    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())

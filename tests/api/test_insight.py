@@ -1,15 +1,10 @@
 import random
+from pathlib import Path
 
-from prometheus_client.parser import text_string_to_metric_families
+import pytest
 
-from tests.api.talk import aisles, events_of, listed
+from tests.api.talk import aisles, events_of, listed, metric
 from tests.servers import eventually
-
-
-def metric(site, name, **labels):
-    families = text_string_to_metric_families(site.get("/metrics", headers={"Connection": "close"}).text)
-    samples = [sample for family in families for sample in family.samples if sample.name == name]
-    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
 
 def test_status_and_versions_describe_what_serves(client):
@@ -70,9 +65,18 @@ def test_an_experiment_keeps_users_in_their_arms_and_finds_the_better_one(client
         {"scenario": "front"},
         {"user_id": "u200", "scenario": "front", "personalize": False},
     ]
-    assert [client.recommend(**fields).arm for fields in outside] == [None] * 3
+    outside.append({"user_id": "u200", "scenario": "front", "experiments": False})
+    assert [client.recommend(**fields).arm for fields in outside] == [None] * 4
 
     [result] = client.experiments()
     assert {arm.name: [arm.users, arm.converted] for arm in result.arms} == expected
     assert (result.verdict, result.summary) == ("difference", "small converts better than control.")
     assert len(client.user("u0").exposures) == 2
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="It reads the processes' libraries from /proc.")
+def test_no_serving_process_loads_torch(site):
+    server = site.process.pid
+    family = [server, *Path(f"/proc/{server}/task/{server}/children").read_text().split()]
+    libraries = "".join(Path(f"/proc/{pid}/maps").read_text() for pid in family)
+    assert "onnxruntime" in libraries and "libtorch" not in libraries
