@@ -17,7 +17,7 @@ USUAL = (
 WORDS = {
     OUTCOME: r"invoice|order|transaction|receipt|payment|paid|amount|total|subtotal|\w*price|cost|revenue|sales|profit"
     "|tax|taxes|discount|disc|coupon|shipping|shipment|billing|refund|refunded|returned|cancell?ed|status|currency"
-    "|fulfill?ment|financial|risk|quantity|qty|rating|review|helpful|verified|votes?|comments?|notes?|duration|dwell"
+    "|fulfill?ment|financial|risk|value|quantity|qty|rating|review|helpful|verified|votes?|comments?|notes?|duration|dwell"
     "|watched|seconds|percent|percentage|progress|completed|label|click|clicked|purchased?|bought|converted|liked"
     "|reordered|position|rank|impression|recommendation|ecommerce|balance|duties",
     ITEM: f"(?:{THINGS}|lineitem|variant)s?|title|description|category|brand|vendor|genres?|tags|colou?r|department",

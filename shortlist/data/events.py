@@ -73,8 +73,8 @@ def time_notes(events: pl.LazyFrame) -> list[str]:
     if first is None:
         return []
     notes = [f"Times run from {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M} UTC."]
-    if last > datetime.now(UTC) + timedelta(days=1):
-        notes.append("Some times are in the future. Check them, and --time-format.")
+    if last.year < 1980 or last > datetime.now(UTC) + timedelta(days=1):
+        notes.append("That is an unusual range. If it is wrong, say how times are written with --time-format.")
     if untimed:
         notes.append(f"Events with no time, which count as older than the others: {untimed:,}.")
     return notes

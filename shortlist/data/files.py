@@ -76,7 +76,7 @@ def read_file(path: Path, options: ReadOptions, scratch: Path) -> list[Table]:
         return read_workbook(path, name, options, scratch)
     encoding = encoding_of(path, name)
     head = head_of(path, name, encoding)
-    if re.match(r"\s*(\{|\[\s*[{\]])", head):
+    if re.match(r"\s*(\{|\[\s*([][{]|\d+\s*,))", head):
         return [read_json(path, name, encoding, options, scratch)]
     return [read_delimited(path, name, encoding, head, options, scratch)]
 
@@ -104,7 +104,8 @@ def open_tables(given: Sequence[str], wanted: set[Role], options: ReadOptions, s
             if others := [sheet.name for sheet in sheets if not any(sheet is kept for kept in chosen)]:
                 log.info("Left out, as the columns differ: %s.", "; ".join(others))
             for table in chosen:
-                table.rows = flatten(table.rows)
+                # Polars would take a name such as `*` for a pattern.
+                table.rows = flatten(table.rows).rename(lambda name: re.sub(r"^(\*|\^.*\$)$", r"(\1)", name))
                 check_width(table.name, len(table.rows.collect_schema()) - 1)
                 if table.rows.head(1).collect().height:
                     table.rows = continue_rows(table.rows)

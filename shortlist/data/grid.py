@@ -27,7 +27,7 @@ def filled(cells: Sequence[str]) -> list[str]:
 def likeness(cells: Sequence[str], options: ReadOptions) -> int:
     """How much a row looks like a header: one point for naming the user, and one for the item."""
     names = [cell for cell in filled(cells) if len(cell) < 100]
-    if any(re.fullmatch(r"[\d.]{3,}", name) for name in names[:4]):
+    if not names or names[0].isdigit():
         return 0
     points = could_be("user", names, options) + could_be("item", names, options)
     return points or any(plain(name) == "id" for name in names)

@@ -65,11 +65,21 @@ def decode(table: Table, text: str, line: int) -> Any:
         raise table.fault(line, "the JSON is nested too deeply. Export flatter records.") from None
 
 
+def is_by_column(values: list[Any]) -> bool:
+    """Whether these are lists of one length, or objects with the same row labels, as pandas writes by default."""
+    if all(isinstance(value, list) and not any(isinstance(cell, dict) for cell in value[:1]) for value in values):
+        return len(set(map(len, values))) == 1
+    return all(isinstance(value, dict) and list(value) == list(values[0]) and "id" not in value for value in values)
+
+
 def records_in(document: Any, options: ReadOptions) -> list[Any]:
-    """The records of `[…]`, of an envelope such as `{"orders": […]}`, or of one lone object."""
+    """The records of `[…]`, of an envelope such as `{"orders": […]}`, of whole columns, or of one object."""
     if isinstance(document, list):
         return document
     if could_be("user", [key for key, value in document.items() if isinstance(value, str)], options):
         return [document]
+    if could_be("item", list(document), options) and is_by_column(list(document.values())):
+        columns = [column.values() if isinstance(column, dict) else column for column in document.values()]
+        return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
     lists = [value for value in document.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
     return max(lists, key=len, default=[document])

@@ -12,7 +12,9 @@ from shortlist.errors import BadInputError
 
 UTC_TIME = pl.Datetime("us", "UTC")
 MAX_SPELLINGS = 12
-MONTH = r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(tember)?|oct(ober)?|(nov|dec)(ember)?"
+MONTH = (
+    r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?"
+)
 WEEKDAY = r"(mon|tue|wed|thu|fri|sat|sun)([a-z]*day)?"
 CLOCK = r"(\d{1,2}:\d\d)(:\d\d)?([.,]\d+)?( ?[ap]m)?( ?(?:utc|gmt)?[-+]\d\d(?::?\d\d)?)?"
 DATE_LIKE = (
@@ -46,11 +48,13 @@ def localise(clock: pl.Expr, zone: str) -> pl.Expr:
 
 
 def parse(text: pl.Expr, spelling: str, zone: str) -> pl.Expr:
+    if "%B" in spelling:
+        text = text.str.replace(r"(?i)\bsept\b", "Sep")
     time = text.str.to_datetime(spelling, time_unit="us", strict=False)
     time = pl.when(time.dt.year().is_between(1000, 9999)).then(time)  # `%Y` would take a year of two digits.
     if re.search("%[#:]*z", spelling):
         return time
-    return localise(time, "UTC" if re.search("(?i)z$|utc|gmt|%s", spelling) else zone)
+    return localise(time, "UTC" if re.search("[zZ]$|(?i:utc|gmt)|%s", spelling) else zone)
 
 
 def spelling_of(example: str, day_first: bool, zone: str) -> str | None:
@@ -115,8 +119,8 @@ def read_spelled(rows: pl.LazyFrame, cells: pl.Expr, given: str | None, day_firs
         if first.is_empty():
             return Times(time, list(readers))
         index, example, _ = first.row(0)
-        if re.fullmatch(r"-?[0-9]+(\.[0-9]*)?([eE]\+?[0-9]+)?", example):
-            reader, spelling = read_counts(rows, text.cast(pl.Float64, strict=False), zone)
+        if re.fullmatch(r"-?[0-9]+([.,][0-9]*)?([eE]\+?[0-9]+)?", example):
+            reader, spelling = read_counts(rows, text.str.replace(",", ".").cast(pl.Float64, strict=False), zone)
         else:
             spelling = spelling_of(example, day_first, zone) or ""
             reader = parse(text, spelling, zone)

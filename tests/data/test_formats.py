@@ -41,6 +41,9 @@ SPELLINGS = {
     "json lines": "\n" + LINES + "\n",
     "packed json lines": gzip.compress(LINES.encode()),
     "json": json.dumps(RECORDS, indent=2, ensure_ascii=False).encode("utf-16"),
+    "json columns": json.dumps({name: {"0": RECORDS[0][name], "1": RECORDS[1][name]} for name in HEADER}),
+    "json lists": json.dumps({name: [record[name] for record in RECORDS] for name in HEADER}),
+    "odd names": "*,^a$," + CSV.replace("\n", "\nx,y,", 2),
     "json envelope": json.dumps({"count": 2, "events": RECORDS}),
 }
 

@@ -45,6 +45,7 @@ def test_a_float_that_has_lost_digits_is_no_id(desk):
         "20240314180500",
         "20240314T180500Z",
         "45365.753472222",
+        "45365,753472222",
         "2024-03-14 18:05",
         "2024-03-14T20:05:00+02:00",
         "2024-03-14 13:05:00.000-05",
@@ -73,8 +74,8 @@ def test_eight_digits_are_a_date(desk):
 
 
 def test_one_column_may_mix_spellings_and_gaps(desk):
-    cells = [TIME, "1710439500", "2024-03-14 19:05:00.25+01:00", "2024-03-14", "", "NULL", "0001-01-01T00:00:00Z", "0"]
-    expected = [TIME, TIME, "2024-03-14T18:05:00.250Z", "2024-03-14T00:00:00Z", None, None, None, None]
+    cells = [TIME, "1710439500", "2024-03-14 19:05:00.25+01:00", "1 Sept 2024", "", "NULL", "0001-01-01T00:00:00Z", "0"]
+    expected = [TIME, TIME, "2024-03-14T18:05:00.250Z", "2024-09-01T00:00:00Z", None, None, None, None]
     assert desk.field("timestamp", column("time", cells)) == expected
 
 
@@ -118,8 +119,9 @@ def test_a_time_that_would_need_a_guess_is_refused(desk, cells, flags, words):
 
 
 def test_a_zone_applies_only_to_times_without_one_and_survives_clock_changes(desk):
-    cells = ["2024-03-14 19:05", TIME, "1710439500", "2024-03-31 02:30", "2024-10-27 02:30"]
-    expected = [TIME, TIME, TIME, "2024-03-31T01:30:00Z", "2024-10-27T00:30:00Z"]
+    cells = ["2024-03-14 19:05", "2024-03-14 19:05:00", "2024-03-14 19:05:00 CET", "2024-03-14 18:05:00 UTC", TIME]
+    cells += ["1710439500", "2024-03-31 02:30", "2024-10-27 02:30"]
+    expected = [*[TIME] * 6, "2024-03-31T01:30:00Z", "2024-10-27T00:30:00Z"]
     assert desk.field("timestamp", column("time", cells), "--timezone", "Europe/Berlin") == expected
 
 
