@@ -12,9 +12,11 @@ import redis
 
 SOURCES = {
     "redis-server": "Install it with `apt install redis-server` or `brew install redis`.",
+    "chromium": "Install it with `apt install chromium`.",
     "weed": "Install conda-forge's `seaweedfs`.",
     "docker-compose": "Install conda-forge's `docker-compose`.",
     "kubectl": "Install conda-forge's `kubernetes-client`.",
+    "kubectl-convert": "Install conda-forge's `kubernetes-client`.",
     "systemd-analyze": "Install it with `apt install systemd`.",
     "promtool": "Install it with `apt install prometheus`.",
 }
@@ -92,6 +94,7 @@ def s3_server(folder):
     command = [program("weed"), "server", "-s3", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"]
     command += [f"{name}={port}" for name, port in ports.items()]
     command += ["-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=0"]
+    command += ["-s3.port.iceberg=0", "-master.telemetry=false"]
     address = f"http://127.0.0.1:{ports['-s3.port']}"
     variables = {
         "AWS_ENDPOINT_URL": address,

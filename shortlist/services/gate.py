@@ -6,11 +6,13 @@ GRAPH_TOLERANCE = 1e-3
 BASELINES = "popular", "trending", "repeat", "covisitation"
 
 # "Clearly below" is by more than chance explains, and by enough to matter.
-STANDARD_ERRORS, MARGIN = 3, 0.05
+STANDARD_ERRORS, BASELINE_MARGIN = 3, 0.05
+# The new model is scored before it has seen the recent window, most of which the serving one has trained on.
+SERVING_MARGIN = 0.15
 
 
-def clearly_below(gap: float, error: float, score: float) -> bool:
-    return gap > max(STANDARD_ERRORS * error, MARGIN * score)
+def clearly_below(score: float, rival: float, error: float, margin: float) -> bool:
+    return rival - score > max(STANDARD_ERRORS * error, margin * rival)
 
 
 def refusals(report: Report, judge_score: bool) -> list[str]:
@@ -22,14 +24,14 @@ def refusals(report: Report, judge_score: bool) -> list[str]:
         failed.append(f"the exported graphs differ from torch by {report.graph_error:.2g}, over {GRAPH_TOLERANCE}")
     if not report.finite:
         failed.append("some scores are not finite")
-    if not judge_score:
-        return failed
     own = report.scores.get("shortlist")
+    if not judge_score or own is None:
+        return failed
     for name, rival in report.scores.items():
-        if own and name in BASELINES and clearly_below(rival.ndcg - own.ndcg, max(own.error, rival.error), rival.ndcg):
+        if name in BASELINES and clearly_below(own.ndcg, rival.ndcg, max(own.error, rival.error), BASELINE_MARGIN):
             failed.append(f"its NDCG@10 is {own.ndcg:.4f}, and that of `{name}` is {rival.ndcg:.4f}")
     paired = report.against_serving
-    if paired and clearly_below(-paired.ndcg, paired.error, own.ndcg if own else 0):
+    if paired and clearly_below(own.ndcg, own.ndcg - paired.ndcg, paired.error, SERVING_MARGIN):
         failed.append(
             f"its NDCG@10 is {-paired.ndcg:.4f} ± {paired.error:.4f} below the serving version's, "
             f"on {paired.lists:,} lists that neither has trained on"

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import secrets
 import shutil
 import time
 from collections.abc import Iterator
@@ -60,7 +61,7 @@ def rebuild(settings: Settings, index_only: bool = False, force: bool = False) -
                 if promoted:
                     versions.promote(version.name)
                 kept = versions.prune(settings.keep_versions)
-        store.backend.trim(min(version.position for version in kept), today())
+                store.backend.trim(min(version.position for version in kept), today())
     failed = "; ".join(version.refusals)
     if not promoted:
         serving = f"{versions.serving()} still serves" if versions.serving() else "No version serves"
@@ -70,11 +71,12 @@ def rebuild(settings: Settings, index_only: bool = False, force: bool = False) -
 
 @contextmanager
 def scratch_folder(path: Path) -> Iterator[Path]:
-    """Always the same place, so that the next rebuild removes the events that a killed one left."""
+    """Removes the events that a killed rebuild left. The name is new, as that one's trainer may still be writing."""
     shutil.rmtree(path, ignore_errors=True)
+    own = path / secrets.token_hex(4)
     try:
-        (path / "version").mkdir(parents=True)
-        yield path
+        (own / "version").mkdir(parents=True)
+        yield own
     finally:
         shutil.rmtree(path, ignore_errors=True)
 

@@ -116,16 +116,21 @@ class Archive:
         if segments and segments[smallest := min(segments, key=segments.__getitem__)] + len(rows) <= SEGMENT_ROWS:
             rows = pl.concat([self.scan([smallest], ROWS).collect(), rows])
             del segments[smallest]
-        segments[self.write("events", rows.sort("user_id", maintain_order=True))] = len(rows)
+        self.write_segment(rows)
+
+    def write_segment(self, rows: pl.DataFrame) -> None:
+        # Sorting the distinct users takes a third of the time of sorting the rows.
+        users = rows.select("user_id").with_row_index().group_by("user_id").agg("index").sort("user_id")
+        self.state.segments[self.write("events", rows[users["index"].explode()])] = len(rows)
 
     def edit(self, touched: pl.Expr, change: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
         """Rewrite the segments that have a row for which `touched` holds."""
         for name in list(self.state.segments):
             if len(self.scan([name], ROWS).filter(touched).head(1).collect()):
-                rows = change(self.scan([name], ROWS).collect()).sort("user_id", maintain_order=True)
+                rows = change(self.scan([name], ROWS).collect())
                 del self.state.segments[name]
                 if len(rows):
-                    self.state.segments[self.write("events", rows)] = len(rows)
+                    self.write_segment(rows)
 
     def snapshot(self, folder: Path) -> pl.LazyFrame:
         """The events, from local copies that a later import cannot replace."""

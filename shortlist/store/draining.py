@@ -99,7 +99,9 @@ def copy_attributes(store: Store, name: Table, ids: list[str]) -> None:
 def deletion_times(store: Store, user_ids: pl.LazyFrame) -> dict[str, int]:
     """When each of these users was deleted, for those who were."""
     deleted = dict(store.archive.table("deleted").iter_rows())
-    distinct = column(user_ids, pl.col("user_id").unique()) if deleted else []
+    if not deleted:
+        return {}
+    distinct = column(user_ids, pl.col("user_id").unique())
     return {user_id: deleted[key] for user_id in distinct if (key := store.key(USER, user_id)) in deleted}
 
 
@@ -110,7 +112,7 @@ def import_events(store: Store, file: pl.LazyFrame) -> int:
     copy = copies(column(with_time(file).with_columns(**absent), CONTENT))
     new = are_new(with_time(file).with_columns(copy=copy, **absent), archive.rows(), imported=True)
     deleted = deletion_times(store, file)
-    added = 0
+    added, users = 0, pl.Series(dtype=pl.String)
     for start in range(0, len(new), SEGMENT_ROWS):
         if (wanted := new.slice(start, SEGMENT_ROWS)).any():
             part = with_time(file.slice(start, SEGMENT_ROWS), archive.state.places + start)
@@ -119,8 +121,9 @@ def import_events(store: Store, file: pl.LazyFrame) -> int:
                 wanted &= (rows["time"] > rows["user_id"].replace_strict(deleted, default=None)).fill_null(True)
             rows = rows.filter(wanted)
             archive.add(rows)
-            archive.mark_stale(rows["user_id"].unique())
+            users = pl.concat([users, rows["user_id"]]).unique()
             added += len(rows)
+    archive.mark_stale(users)
     archive.state.places += len(new) if added else 0
     return added
 

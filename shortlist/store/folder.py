@@ -84,6 +84,10 @@ class Folder:
             else:
                 self.files.pipe_file(path, content)
 
+    def copy_to(self, other: "Folder") -> None:
+        for name in self.names():
+            other.write(name, self.read(name))
+
     def remove(self, name: str) -> None:
         with suppress(DamagedError), self.using(name) as path:
             self.files.rm_file(path)

@@ -10,14 +10,13 @@ import polars as pl
 from shortlist.data.schema import FIRST_TIME
 from shortlist.errors import UnavailableError
 from shortlist.store.archive import IS_EVENT, Archive
-from shortlist.store.changes import LETTERS, EventsAdded, ExposuresAdded, UserDeleted, UsersMerged, decode
+from shortlist.store.changes import LETTERS, ItemsUpdated, UserDeleted, UsersMerged, decode
 from shortlist.store.identity import are_new
 from shortlist.store.live import Store
 from shortlist.store.pending import Pending
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MOVES = LETTERS[UserDeleted], LETTERS[UsersMerged]
-ADDITIONS = LETTERS[EventsAdded], LETTERS[ExposuresAdded]
 
 
 def ask(store: Store, question: Callable[[Archive, int], pl.DataFrame]) -> pl.DataFrame:
@@ -35,9 +34,12 @@ def ask(store: Store, question: Callable[[Archive, int], pl.DataFrame]) -> pl.Da
     raise UnavailableError("The archive cannot be read just now. Try again.") from failure
 
 
-def all_rows(store: Store, archive: Archive, head: int) -> pl.LazyFrame:
+def unarchived(store: Store, archive: Archive, head: int) -> Pending:
     entries = store.entries(archive.state.position, head)
-    pending = Pending.of([decode(entry) for _, entry in entries if entry.startswith(MOVES + ADDITIONS)])
+    return Pending.of([decode(entry) for _, entry in entries if not entry.startswith(LETTERS[ItemsUpdated])])
+
+
+def all_rows(archive: Archive, pending: Pending) -> pl.LazyFrame:
     return pl.concat([pending.reassign(archive.rows()), pending.table().lazy()])
 
 
@@ -87,11 +89,18 @@ def exported(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def user_ids(store: Store) -> list[str]:
-    """Everyone who has an event, sorted."""
+    """Everyone who has an event or an attribute, sorted."""
 
     def question(archive: Archive, head: int) -> pl.DataFrame:
-        users = all_rows(store, archive, head).filter(IS_EVENT).select("user_id").unique()
-        return users.sort("user_id").collect(engine="streaming")
+        pending = unarchived(store, archive, head)
+        changed = list(pending.users)
+        present = [user_id for user_id, record in zip(changed, store.users(changed), strict=True) if record]
+        users = (
+            all_rows(archive, pending).filter(IS_EVENT).select("user_id"),
+            archive.table("users").lazy().filter(~pl.col("id").is_in(changed)).select(user_id="id"),
+            pl.LazyFrame({"user_id": present}, {"user_id": pl.String}),
+        )
+        return pl.concat(users).unique().sort("user_id").collect(engine="streaming")
 
     return ask(store, question)["user_id"].to_list()
 
@@ -100,7 +109,7 @@ def experiment_outcomes(store: Store, experiment: str) -> pl.DataFrame:
     """Each exposed user's first `arm`, and the types of the `events` that name a list of that arm."""
 
     def question(archive: Archive, head: int) -> pl.DataFrame:
-        rows = all_rows(store, archive, head).filter(pl.col("recommendation_id").is_not_null())
+        rows = all_rows(archive, unarchived(store, archive, head)).filter(pl.col("recommendation_id").is_not_null())
         shown = rows.filter(pl.col("experiment") == experiment).select("user_id", "time", "arm", "recommendation_id")
         shown = shown.filter(pl.col("arm") == pl.col("arm").sort_by("time").first().over("user_id"))
         events = rows.filter(IS_EVENT).select("user_id", "recommendation_id", pl.col("event").fill_null(""))

@@ -29,7 +29,8 @@ IDENTITY = (
 def copies(fingerprints: pl.Series) -> pl.Series:
     """How many equal values precede each."""
     table = fingerprints.to_frame("value").with_row_index()
-    repeated = table.filter(pl.col("value").is_duplicated())
+    ordered = fingerprints.drop_nulls().sort()  # Repeats are few, and sorting finds them quickest.
+    repeated = table.filter(pl.col("value").is_in(ordered.filter(ordered == ordered.shift()).implode()))
     places = repeated.select(pl.int_range(pl.len(), dtype=pl.UInt32).over("value")).to_series()
     return pl.zeros(len(table), pl.UInt32, eager=True).scatter(repeated["index"], places)
 
@@ -43,7 +44,7 @@ def are_new(rows: pl.LazyFrame, archived: pl.LazyFrame, imported: bool) -> pl.Se
     identities = column(rows, IDENTITY)
     among_rows = IDENTITY.is_in(identities.implode()).fill_null(False)
     known = column(archived.filter(among_rows), IDENTITY)
-    new = identities.is_null() | (identities.is_first_distinct() & ~identities.is_in(known.implode()))
+    new = identities.is_null() | ((copies(identities) == 0) & ~identities.is_in(known.implode()))
 
     # A row of a file and a row from HTTP on the same occasion are one event. They pair off one to one.
     others = archived.filter(~IMPORTED if imported else IMPORTED, pl.col("item_id").is_not_null())

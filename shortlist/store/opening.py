@@ -62,7 +62,8 @@ def set_up(settings: Settings, archive: Archive) -> None:
             "This home keeps its live state in Redis. Set SHORTLIST_REDIS_URL. "
             "To give Redis up, with what came after the last rebuild, run `shortlist restore`."
         )
-    if not archive.exists and ((settings.home / FILE).exists() or any(map(is_segment, archive.folder.names()))):
+    has_tables = any(name.endswith(".parquet") for name in archive.folder.names())
+    if not archive.exists and (has_tables or (settings.home / FILE).exists()):
         raise BadInputError(f"{archive.folder.address('state.json')} is missing. Check storage_url, or put it back.")
     if state.live == "sqlite":
         move_to_redis(settings, archive)
@@ -70,10 +71,6 @@ def set_up(settings: Settings, archive: Archive) -> None:
     with closing(new_store(settings, archive)) as store:
         store.backend.reset(state.position)
         fill(store)
-
-
-def is_segment(name: str) -> bool:
-    return name.endswith(".parquet")
 
 
 def new_store(settings: Settings, archive: Archive) -> Store:
@@ -89,21 +86,25 @@ def move_to_redis(settings: Settings, archive: Archive) -> None:
     with sqlite.lock("rebuild", wait=False), sqlite.lock("archive"):
         archive.reload()
         sqlite.seal()
-        old = Store(sqlite, archive)
         with closing(new_store(settings, archive)) as store:
-            first = sqlite.read(0, 1)
-            store.backend.reset(first[0][0] - 1 if first else archive.state.position)
-            for _, entry in old.entries(0, old.head()):
-                events = change.events if isinstance(change := decode(entry), EventsAdded) else []
-                ids = {store.key(EVENT, event.event_id) for event in events if event.event_id is not None}
-                while seen := set(store.backend.append(entry, list(ids), today())):
-                    ids -= seen
+            copy_log(Store(sqlite, archive), store)
             fill(store)
         sqlite.remove()
 
 
+def copy_log(old: Store, new: Store) -> None:
+    """Begin a live store with the entries that another keeps, at the same positions."""
+    first = old.backend.read(0, 1)
+    new.backend.reset(first[0][0] - 1 if first else old.archive.state.position)
+    for _, entry in old.entries(0, old.head()):
+        events = change.events if isinstance(change := decode(entry), EventsAdded) else []
+        ids = {new.key(EVENT, event.event_id) for event in events if event.event_id is not None}
+        while known := new.backend.append(entry, list(ids), today()):  # They came twice, days apart.
+            ids.difference_update(known)
+
+
 def fill(store: Store) -> None:
-    """Make the cells from the archive. The log that follows it is applied by the first reader."""
+    """Make the cells from the archive and the log that follows it."""
     archive, position = store.archive, store.archive.state.position
     for part in archive.table("items").iter_slices(BATCH):
         store.apply(position, ItemsUpdated(list(attribute_rows(part, "item_id"))))
@@ -112,5 +113,6 @@ def fill(store: Store) -> None:
     archive.mark_stale(column(archive.rows(), pl.col("user_id").unique()))
     refresh_stale(store)
     store.backend.mark_applied(position)
+    store.catch_up()
     archive.state.live = "redis" if archive.settings.redis_url else "sqlite"
     archive.commit()

@@ -117,14 +117,14 @@ def shortened(record: UserRecord) -> UserRecord:
 def records_of(events: pl.DataFrame, users: int) -> Iterator[UserRecord]:
     """The record of each user, from a table in which `user` counts from 0."""
     items, types = events["item_id"].unique(), events["event"].fill_null("").unique()
-    table = events.select(
+    table = events.join(pl.DataFrame({"item_id": items, "item": keys_of(items)}), on="item_id").select(
         "user",
         "time",
-        item=pl.col("item_id").replace_strict(items, keys_of(items)).cast(pl.Int64),
+        "item",
         kind=pl.col("event").fill_null("").replace_strict(types, list(map(kind_of, types))).cast(pl.UInt32),
         value=pl.col("value").clip(-LARGEST, LARGEST).cast(pl.Float32).fill_null(math.nan),
     )
-    table = table.unique().sort(pl.all())
+    table = table.sort(pl.all()).filter(pl.any_horizontal(pl.all().ne_missing(pl.all().shift())))
     kind = pl.col("kind")
     for acted, shown, refused in zip(
         split(table.filter(~kind.is_in([SHOWN, REFUSED])), users),

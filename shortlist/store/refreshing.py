@@ -8,16 +8,23 @@ from shortlist.store.draining import BATCH, commit
 from shortlist.store.live import USER, Store
 from shortlist.store.records import absorb, attributes_of, emptied_at, pack, records_of, unpack
 
-USERS_AT_ONCE = 50_000
+ROWS_AT_ONCE = 6_000_000
+ROWS_PER_RECORD = 8  # An empty record takes as much memory as this many rows.
 
 
 def refresh_stale(store: Store) -> None:
     """The list of stale users is committed with the rows that made them stale, so a killed run is finished later."""
-    stale = store.archive.table("stale").sort("id")
-    if len(stale):
-        busy = [user_id for part in stale.iter_slices(USERS_AT_ONCE) for user_id in refresh(store, part["id"])]
-        store.archive.set_table("stale", pl.DataFrame({"id": busy}, TABLES["stale"]))
-        commit(store)
+    archive = store.archive
+    stale = archive.table("stale").rename({"id": "user_id"})
+    if stale.is_empty():
+        return
+    counts = archive.rows().group_by("user_id").len()
+    size = pl.col("len").fill_null(0).cast(pl.Int64) + ROWS_PER_RECORD
+    users = stale.lazy().join(counts, on="user_id", how="left").sort("user_id").collect(engine="streaming")
+    runs = users.with_columns(run=size.cum_sum() // ROWS_AT_ONCE).partition_by("run")
+    busy = [user_id for run in runs for user_id in refresh(store, run["user_id"])]
+    archive.set_table("stale", pl.DataFrame({"id": busy}, TABLES["stale"]))
+    commit(store)
 
 
 def refresh(store: Store, user_ids: pl.Series) -> set[str]:

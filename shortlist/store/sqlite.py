@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,9 +42,9 @@ class SqliteBackend:
         self.writer = threading.RLock()  # Threads queue here, since SQLite's own waiting sleeps and is not fair.
 
     def connect(self, mode: str) -> sqlite3.Connection:
-        connection = sqlite3.connect(f"{self.path.as_uri()}?mode={mode}", uri=True, timeout=10, isolation_level=None)
+        connection = sqlite3.connect(f"{self.path.as_uri()}?mode={mode}", uri=True, timeout=30, isolation_level=None)
         connection.executescript(
-            "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -16000;"
+            "PRAGMA synchronous = FULL; PRAGMA cache_size = -16000;"
             "PRAGMA wal_autocheckpoint = 10000; PRAGMA journal_size_limit = 67108864;"
         )
         return connection
@@ -167,11 +168,11 @@ class SqliteBackend:
             return [row[0] for row in long]
 
     def purge(self) -> None:
+        self.query("VACUUM")  # `secure_delete` is not enough: rows that move between pages leave copies behind.
         for _ in range(10):  # It yields to a checkpoint that the server has begun.
             if not self.query("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
                 return
-            with self.transaction():
-                pass
+            time.sleep(0.5)
         raise UnavailableError(f"A reader holds on to old pages of {self.path}. End it, and run the rebuild again.")
 
     @contextmanager

@@ -195,6 +195,9 @@ def test_a_merge_keeps_the_accounts_attributes_and_fills_their_gaps(store):
     store.write(UsersMerged("v", "a"))
     store.write(UsersMerged("a", "a"))
     assert (store.user("a").attributes["city"], store.user("a").personalize, store.user("v")) == ("Oslo", False, None)
+    assert user_ids(store) == ["a"]
+    tidy(store)
+    assert user_ids(store) == ["a"]
 
 
 def test_importing_a_merged_visitors_file_again_doubles_nothing(store):
