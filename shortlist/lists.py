@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema
-from pydantic_core import core_schema
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 MAX_K, MAX_ID, MAX_IDS = 500, 256, 10_000
 EPOCH, MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
@@ -48,23 +47,12 @@ def context_of(given: dict[str, Any]) -> dict[str, str]:
     return context
 
 
-def id_schema(_type: object, _handler: object) -> core_schema.CoreSchema:
-    """Pydantic's own unions would report a wrong id twice, once for each choice."""
-    integer = core_schema.int_schema(gt=-(10**99), lt=10**99, strict=True)
-    return core_schema.union_schema(
-        [
-            core_schema.str_schema(min_length=1, max_length=MAX_ID, strict=True),
-            core_schema.no_info_after_validator_function(str, integer),
-        ],
-        mode="left_to_right",
-        custom_error_type="id",
-        custom_error_message=f"An id must be text of 1 to {MAX_ID} characters, or an integer",
-        serialization=core_schema.simple_ser_schema("str"),
-        metadata={"pydantic_js_functions": [lambda *_: {"type": "string", "minLength": 1, "maxLength": MAX_ID}]},
-    )
+def integer_as_text(value: object) -> object:
+    """A float is no id: it may have lost digits on the way."""
+    return str(value) if type(value) is int else value
 
 
-Id = Annotated[str, GetPydanticSchema(id_schema)]
+Id = Annotated[str, Field(min_length=1, max_length=MAX_ID), BeforeValidator(integer_as_text)]
 Ids = Annotated[list[Id], Field(max_length=MAX_IDS, fail_fast=True)]
 Time = Annotated[datetime, AfterValidator(plausible)]
 Context = Annotated[dict[str, Any], Field(max_length=64), AfterValidator(context_of)]
@@ -134,7 +122,7 @@ class RankRequest(ListRequest):
     personalize: bool = True
 
 
-@dataclass(slots=True)
+@dataclass
 class Reason:
     """The sources that proposed an item, and the user's items that led to it."""
 
@@ -142,7 +130,7 @@ class Reason:
     items: list[str]
 
 
-@dataclass(slots=True)
+@dataclass
 class ListedItem:
     item_id: str
     score: float
@@ -150,7 +138,7 @@ class ListedItem:
     attributes: dict[str, Any] | None = None
 
 
-@dataclass(slots=True)
+@dataclass
 class ItemList:
     """`degraded` says that the store was out of reach, so the list knows nothing of the stored user.
 

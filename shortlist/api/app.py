@@ -1,5 +1,6 @@
 """The application: the calls, the probes, the metrics, the OpenAPI document and the console."""
 
+import asyncio
 import inspect
 from importlib.metadata import version
 from pathlib import Path
@@ -52,11 +53,13 @@ def create_app(service: Service, lifespan: Lifespan[FastAPI]) -> ASGIApp:
         for method, call in calls.items():
             document(pages.router, path, method, call)
 
+    @pages.head("/healthz", include_in_schema=False)
     @pages.get("/healthz", tags=["operations"])
     async def healthz() -> dict[str, str]:
         """Whether the worker is alive."""
         return {"status": "ok"}
 
+    @pages.head("/readyz", include_in_schema=False)
     @pages.get("/readyz", tags=["operations"])
     async def readyz() -> dict[str, str]:
         """Whether the worker gives lists. It does without its store too, so an outage takes no worker out of use."""
@@ -66,7 +69,7 @@ def create_app(service: Service, lifespan: Lifespan[FastAPI]) -> ASGIApp:
     async def prometheus_metrics() -> Response:
         """The metrics of all workers, for Prometheus."""
         service.publish_metrics()
-        return Response(metrics.scrape(), media_type=CONTENT_TYPE_LATEST)
+        return Response(await asyncio.to_thread(metrics.scrape), media_type=CONTENT_TYPE_LATEST)
 
     pages.mount("/", ConsoleFiles(directory=Path(__file__).parent / "console", html=True))
     return Gate(service, pages)

@@ -4,7 +4,6 @@ The calls under /v1 go from here straight to their handlers. FastAPI's middlewar
 would add a tenth to the time of a list.
 """
 
-import asyncio
 import logging
 from collections.abc import Mapping
 from time import perf_counter
@@ -66,8 +65,6 @@ class Gate:
             raise HTTPException(503, "Too many requests are waiting. Try again shortly, or add workers.", RETRY)
         self.pending += 1
         try:
-            # A list never waits, so without this turn the queue would sit in the event loop, where nothing counts it.
-            await asyncio.sleep(0)
             return await call.handler(self.service, parse(call.request, body, query))
         finally:
             self.pending -= 1

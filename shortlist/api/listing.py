@@ -1,5 +1,6 @@
 """The calls that return a list."""
 
+import asyncio
 from time import perf_counter
 
 from shortlist.api import metrics
@@ -31,8 +32,9 @@ async def recommend(service: Service, request: RecommendRequest) -> ItemList:
     started = perf_counter()
     record, degraded = read_user(service, request.user_id)
     read = perf_counter() - started
-
     request, place = settle(service, request, record)
+    await take_turn()
+
     answer = service.engine.recommend(request, record)
     answer.degraded = degraded
     timings = {"store": read, **service.engine.timings}
@@ -48,7 +50,7 @@ async def recommend(service: Service, request: RecommendRequest) -> ItemList:
         await record_impressions(service, request.user_id, request, answer)
     if request.attributes and not answer.degraded:
         await add_attributes(service, answer)
-    return counted(answer)
+    return counted(service, answer)
 
 
 @call("GET /v1/recommend", for_clients=True)
@@ -60,6 +62,7 @@ async def recommend_by_query(service: Service, request: RecommendQuery) -> ItemL
 @call("POST /v1/similar", for_clients=True)
 async def similar(service: Service, request: SimilarRequest) -> ItemList:
     """The items that are most like this one."""
+    await take_turn()
     answer = service.engine.similar(request)
     if request.attributes:
         await add_attributes(service, answer)
@@ -76,11 +79,21 @@ async def similar_by_query(service: Service, request: SimilarQuery) -> ItemList:
 async def rank(service: Service, request: RankRequest) -> ItemList:
     """Exactly these items, best first. One that nothing is known about goes last."""
     record, degraded = read_user(service, request.user_id)
+    await take_turn()
     answer = service.engine.rank(request, record)
     answer.degraded = degraded
     if request.attributes and not answer.degraded:
         await add_attributes(service, answer)
-    return counted(answer)
+    return counted(service, answer)
+
+
+async def take_turn() -> None:
+    """Let the requests that arrived together all get this far before any is computed.
+
+    Otherwise they would queue in the event loop, where `max_pending` cannot count them. It also keeps the code that
+    parses and reads in the processor's cache.
+    """
+    await asyncio.sleep(0)
 
 
 def read_user(service: Service, user_id: str | None) -> tuple[UserRecord, bool]:
@@ -135,8 +148,8 @@ async def add_attributes(service: Service, answer: ItemList) -> None:
             item.attributes = dict(attributes or {})
 
 
-def counted(answer: ItemList) -> ItemList:
-    metrics.LISTS.inc()
+def counted(service: Service, answer: ItemList) -> ItemList:
+    service.lists += 1
     if answer.degraded:
         metrics.DEGRADED.inc()
     return answer

@@ -1,10 +1,13 @@
 """Prometheus metrics. Each worker writes its own files in one folder, and a scrape adds them up."""
 
+import logging
 import os
 from functools import cache
 from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
+
+log = logging.getLogger(__name__)
 
 BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 
@@ -35,7 +38,9 @@ def scrape() -> bytes:
 def forget_dead_workers(folder: Path) -> None:
     """Their counts stay in the sums, but their gauges would stand still for ever."""
     for file in folder.glob("gauge_live*.db"):
+        pid = int(file.stem.rpartition("_")[2])
         try:
-            os.kill(int(file.stem.rpartition("_")[2]), 0)
+            os.kill(pid, 0)
         except ProcessLookupError:
+            log.warning("Worker %s has died, and this one replaces it.", pid)
             file.unlink(missing_ok=True)

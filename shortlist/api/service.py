@@ -30,7 +30,7 @@ class Service:
         self.version, self.follower, self.engine = version, follower, follower.engine
         self.experiments = {experiment.scenario: name for name, experiment in settings.experiments.items()}
         self.exposures: list[Exposure] = []
-        self.stage_seconds = defaultdict[str, float](float)
+        self.lists, self.stage_seconds = 0, defaultdict[str, float](float)  # since the metrics were last published
         self.outage: str | None = None  # why the log could not be read at the last try
         self.caught_up = time.monotonic()
         self.following = asyncio.Lock()
@@ -104,7 +104,9 @@ class Service:
         return time.monotonic() - self.caught_up
 
     def publish_metrics(self) -> None:
-        """Requests add their stages' times to a plain dict, which costs a tenth of a Prometheus counter."""
+        """Requests add to plain numbers, which costs a tenth of what a Prometheus counter does."""
+        metrics.LISTS.inc(self.lists)
+        self.lists = 0
         while self.stage_seconds:
             stage, seconds = self.stage_seconds.popitem()
             metrics.STAGES.labels(stage).inc(max(seconds, 0))

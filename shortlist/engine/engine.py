@@ -1,5 +1,6 @@
 """The path of a request, free of HTTP: query, filters, candidates and their scores, select, answer."""
 
+import logging
 import random
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -28,6 +29,8 @@ from shortlist.lists import (
     now,
 )
 from shortlist.scenarios import Scenario
+
+log = logging.getLogger(__name__)
 
 NO_ITEMS = np.empty(0, np.int32)
 
@@ -66,7 +69,7 @@ class Engine:
 
         answer = self.answer(page, query if request.explain else None)
         if len(page.rows) < len(candidates.rows) and len(given) + len(page.rows) < MAX_PAGED:
-            answer.cursor = write_cursor(given.tobytes() + self.model.keys[page.rows].tobytes())
+            answer.cursor = write_cursor(given.tobytes() + self.model.keys.take(page.rows).tobytes())
         rest = perf_counter() - filtered - sum(self.model.timings.values())
         self.timings = {"filter": filtered - started, **self.model.timings, "select": rest}
         return answer
@@ -75,7 +78,7 @@ class Engine:
         self, rules: Rules, query: Query, allowed: Bools, exclude: Ints, k: int, request: RecommendRequest
     ) -> tuple[Scored, Scored]:
         """The first candidates and the page. When caps use up the candidates, it asks for more among the rest."""
-        allowed = allowed & rules.allowed if rules.scenario.filter else allowed
+        allowed = allowed & rules.allowed if request.filter else rules.allowed
         unexplored, slots = rules.explore(k, allowed)
         extra = np.union1d(rules.lifted, unexplored) if slots else rules.lifted
         first = more = rules.boosted(self.model.recommend(query, allowed, k + 1, exclude, extra))
@@ -146,6 +149,7 @@ class Engine:
     def update_items(self, items: Mapping[str, Attributes | None], given: bool) -> None:
         """Take each item's full attributes, or None if it is deleted. The first `given` items replace the catalogue."""
         if given and not self.given_items:
+            log.warning("The home has been given its first items. From now on, only given items are recommended.")
             self.given_items = True
             self.catalogue.available[:] = False
         rows = self.model.add(list(items))

@@ -70,7 +70,7 @@ def select(
     order = order[:room]
     if explored:
         order = np.insert(order, np.arange(1, len(explored) + 1) * len(order) // len(explored), explored)
-    return Scored(candidates.rows[order], candidates.scores[order], candidates.sources[order])
+    return Scored(candidates.rows.take(order), candidates.scores.take(order), candidates.sources.take(order))
 
 
 def varied(

@@ -53,6 +53,7 @@ def serve_command(settings: Settings, arguments: argparse.Namespace) -> None:
             timeout_graceful_shutdown=STOP_SECONDS,
             timeout_worker_healthcheck=60,
         )
+        logging.getLogger("uvicorn").setLevel(logging.CRITICAL)  # here only: a failed start is reported below
         supervisor = Multiprocess(config, [listener])
         supervisor.run()
         if (failure := Path(run_folder, "failure")).exists():

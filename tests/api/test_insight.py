@@ -38,7 +38,8 @@ def test_metrics_add_up_over_workers_and_hold_no_ids(site, name):
     for _ in range(30):
         site.get("/v1/recommend", params={"user_id": name}, headers={"Connection": "close"})
     site.get(f"/v1/{name}")
-    assert counts() == (before[0] + 30, before[1] + 30)
+    assert counts()[0] == before[0] + 30
+    eventually(lambda: counts()[1] >= before[1] + 30)
     eventually(lambda: metric(site, "shortlist_stage_seconds_total", stage="rank") > 0)
     assert metric(site, "shortlist_version_age_seconds") > 0
     assert name not in site.get("/metrics").text

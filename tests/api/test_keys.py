@@ -50,6 +50,10 @@ def test_the_client_key_allows_only_lists_and_events(locked):
             client.user("u1")
 
 
+def test_the_probes_answer_head_too(locked):
+    assert locked.head("/healthz").status_code == locked.head("/readyz").status_code == 200
+
+
 def test_with_a_key_any_host_is_fine(locked):
     assert locked.get("/v1/status", headers=bearer(API_KEY) | {"Host": "shop.example"}).status_code == 200
 
