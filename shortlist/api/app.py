@@ -20,6 +20,7 @@ from shortlist.api.schemas import Error
 from shortlist.api.service import Service
 
 KEY = Depends(HTTPBearer(auto_error=False, description="Needed when SHORTLIST_API_KEY is set."))
+TAGS = dict.fromkeys(("recommend", "similar", "rank"), "lists") | {name: name for name in ("events", "items", "users")}
 ERRORS = {
     401: "The key is missing or wrong.",
     403: "The key or the Host does not allow this.",
@@ -45,6 +46,7 @@ def create_app(service: Service, lifespan: Lifespan[FastAPI]) -> ASGIApp:
         title="Shortlist",
         version=version("shortlist"),
         summary="A self-hosted, two-stage recommendation service.",
+        openapi_tags=[{"name": tag} for tag in dict.fromkeys(TAGS.values())],
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
         lifespan=lifespan,
@@ -89,7 +91,7 @@ def document(router: APIRouter, path: str, method: str, call: Call) -> None:
         name=call.handler.__name__,
         operation_id=call.handler.__name__,
         description=inspect.getdoc(call.handler),
-        tags=["lists" if call.handler.__module__ == listing.__name__ else path.split("/")[2]],
+        tags=[TAGS.get(path.split("/")[2], "operations")],
         status_code=200 if answers else 204,
         response_model=call.answer if answers else None,
         responses={status: {"model": Error, "description": meaning} for status, meaning in ERRORS.items()},

@@ -1,5 +1,6 @@
 """The calls that store, read and delete events, items and users."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ from shortlist.api.schemas import (
     UserExport,
     UserQuery,
 )
-from shortlist.api.service import Service
+from shortlist.api.service import LOG_SECONDS, Service
 from shortlist.data.schema import IMPRESSION, NOT_INTERESTED, Event
 from shortlist.errors import NotFoundError
 from shortlist.lists import microseconds, now
@@ -111,7 +112,9 @@ async def get_user(service: Service, request: UserQuery) -> UserExport:
 @call("DELETE /v1/users")
 async def delete_user(service: Service, request: UserQuery) -> None:
     """Forget a user at once. The next rebuild removes the last bytes."""
-    await service.log_exposures()
+    if service.experiments:
+        # An exposure that another worker logged after the deletion would bring the id back.
+        await asyncio.sleep(3 * LOG_SECONDS)
     await service.write(lambda: service.store.write(UserDeleted(request.user_id, now())))
 
 

@@ -36,6 +36,8 @@ class Described(BaseModel, extra="allow"):
         for name, value in attributes.items():
             if not 0 < len(name) <= MAX_ID:
                 raise ValueError(f"an attribute's name must have 1 to {MAX_ID} characters")
+            if name == "*" or (name.startswith("^") and name.endswith("$")):
+                raise ValueError(f"{name} cannot name an attribute, since tables read it as a pattern")
             check_value(name, value, MAX_NESTING)
         return self
 

@@ -19,6 +19,7 @@ from shortlist.store.versions import Version
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+LOG_SECONDS = 0.2  # how often a worker reads the log and writes its exposures
 MAX_WAITING_EXPOSURES = 100_000
 
 

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp
 
 from shortlist.api import metrics
 from shortlist.api.app import create_app
-from shortlist.api.service import Service
+from shortlist.api.service import LOG_SECONDS, Service
 from shortlist.engine.engine import Engine
 from shortlist.engine.follower import Follower
 from shortlist.errors import BadInputError, ShortlistError, UnavailableError
@@ -25,7 +25,7 @@ from shortlist.store.versions import Version, Versions
 
 log = logging.getLogger(__name__)
 
-LOG_SECONDS, POINTER_SECONDS = 0.2, 0.5
+POINTER_SECONDS = 0.5
 RETRY_LOOKS = 120  # looks at the pointer before a version that would not load is tried again
 SWITCH_SECONDS = 0.0005  # Python's 5 ms would let a thread that writes or loads hold up ten lists at a time.
 

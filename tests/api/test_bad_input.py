@@ -53,6 +53,7 @@ WRONG = [
     ("items", {"items": [{"item_id": "a", "sizes": [1, float("nan")]}]}, "sizes"),
     ("items", {"items": [{"item_id": "a", "ean": 10**20}]}, "ean"),
     ("items", {"items": [{"item_id": "a", "available": "soon"}]}, "available"),
+    ("items", {"items": [{"item_id": "a", "^a.*$": 1}]}, "^a.*$"),
     ("users", {"users": [{"user_id": "a", "name": "\ud800"}]}, "users.0.name"),
     ("users/merge", {"from_user_id": "a"}, "into_user_id"),
 ]

@@ -68,7 +68,6 @@ def test_a_user_with_50_000_events_still_has_the_first_ones_left_out(client, nam
         client.add_events(events_of(name, [f"{name}-gone"] * 990 + ["i15"] * 10))
     assert set(listed(client.recommend(name, k=500, filter=SHOP))) == set(SHOP["item_id"]) - {"i7", "i15"}
     assert len(client.user(name).events) == 50_001
-    client.delete_user(name)
 
 
 def test_filters_hold_on_every_kind_of_attribute(client):

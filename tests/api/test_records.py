@@ -46,9 +46,13 @@ def test_awkward_ids_work_in_every_call_and_come_back_unchanged(client, stock, n
         assert (held.user_id, held.attributes, held.events[0]["item_id"]) == (text, {"note": text}, text)
     assert set(listed(client.recommend(7, history=[7], exclude=[7], filter=batch))) == set(awkward) - {"7"}
     for text in awkward:
-        client.delete_user(text)
         client.delete_item(text)
     assert listed(client.recommend(filter=batch)) == []
+    client.delete_user("ü 1?&#%")
+    client.merge_users("a/b", "007")
+    assert (len(client.user("007").events), len(client.user("7").events)) == (2, 1)
+    with pytest.raises(ApiError, match="404"):
+        client.user("ü 1?&#%")
 
 
 def test_events_out_of_order_give_the_same_list(client, name):
@@ -195,7 +199,9 @@ def test_merging_moves_a_visitors_events_to_the_account(client, name):
         client.user(f"{name}-visitor")
 
 
-def test_a_deleted_user_is_a_stranger_at_once(client):
+def test_a_deleted_user_is_a_stranger_at_once_and_no_late_exposure_brings_them_back(client, site):
+    for _ in range(10):
+        site.get("/v1/recommend?user_id=u298&scenario=front", headers={"Connection": "close"})
     client.delete_user("u298")
     assert client.recommend("u298", at=AT).items == client.recommend(at=AT).items
     with pytest.raises(ApiError, match="404"):
