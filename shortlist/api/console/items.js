@@ -1,0 +1,106 @@
+// How an item is shown, whatever its catalogue calls things. An item here is its attributes with its `item_id`.
+
+import { get } from "./api.js";
+import { badge, button, h } from "./dom.js";
+
+const TITLES = [/^title$/i, /^name$/i, /(product|item|article|movie).?(title|name)|headline/i, /title/i, /descr/i];
+const PICTURES = /image|img|picture|photo|thumb|poster|cover/i;
+const SOURCES = {
+  retriever: "two towers",
+  covisitation: "taken together",
+  live_covisitation: "together just now",
+  repeat: "had before",
+};
+
+const known = new Map();
+
+export function remember(item) {
+  known.set(item.item_id, item);
+  return item;
+}
+
+/** Lists name some items by id alone. One that the catalogue lacks keeps its id as its title. */
+export async function lookUp(ids) {
+  const missing = [...new Set(ids)].filter((id) => !known.has(id));
+  await Promise.allSettled(missing.map(async (item_id) => remember(await get("items", { item_id }))));
+}
+
+const isLink = (value) => /^(https?:\/\/|data:)/i.test(value);
+
+function titleKey(item) {
+  const texts = Object.keys(item).filter(
+    (name) => typeof item[name] === "string" && item[name].trim() && !isLink(item[name]),
+  );
+  return TITLES.map((pattern) => texts.find((name) => pattern.test(name))).find(Boolean) ?? "item_id";
+}
+
+export function titleOf(id) {
+  const item = known.get(id) ?? { item_id: id };
+  return item[titleKey(item)];
+}
+
+/** The short attributes as [name, value], with a list standing for its first label. */
+export function factsOf(item) {
+  const shown = ["item_id", titleKey(item)];
+  return Object.entries(item)
+    .map(([name, value]) => [name, Array.isArray(value) ? value.find((part) => typeof part === "string") : value])
+    .filter(([name, value]) => !shown.includes(name) && ["string", "number"].includes(typeof value))
+    .filter(([, value]) => /^.{1,40}$/.test(value) && !isLink(value) && !/^\d{4}-\d\d-\d\dT/.test(value));
+}
+
+function pictureOf(item) {
+  const links = Object.entries(item).map(([name, value]) => [name, [value].flat()[0]]);
+  const [, link] =
+    links.find(
+      ([name, value]) => isLink(value) && (PICTURES.test(name) || /\.(png|jpe?g|webp|gif|avif)(\?|$)/i.test(value)),
+    ) ?? [];
+  // A link to this service would be a call that the catalogue makes in the viewer's name.
+  return link && URL.canParse(link) && new URL(link).origin !== location.origin ? link : null;
+}
+
+/** The picture, over an initial that shows while there is none. */
+function thumbnail(item) {
+  const title = titleOf(item.item_id);
+  const hue = [...title].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 360, 7);
+  const src = pictureOf(item);
+  return h(
+    src ? "span.thumbnail.large" : "span.thumbnail",
+    { ariaHidden: true, style: { "--hue": hue } },
+    title.match(/[\p{L}\p{N}]/u)?.[0].toUpperCase(),
+    src && h("img", { src, alt: "", onerror: (event) => event.target.remove() }),
+  );
+}
+
+function why(id, { sources, items }) {
+  const cause = items.find((other) => other !== id);
+  return [
+    cause && h("p.because", { title: items.map(titleOf).join("\n") }, "Because of ", h("bdi", titleOf(cause))),
+    h(
+      "p.sources",
+      sources.map((source) => badge(SOURCES[source] ?? source)),
+    ),
+  ];
+}
+
+export function card({ item, reason, isNew }, { onClick, onSimilar }) {
+  const id = item.item_id;
+  const title = titleOf(id);
+  const facts = factsOf(item).map(([name, value]) => (/^[-\d.]+$/.test(value) ? `${name} ${value}` : value));
+  return h(
+    isNew ? "li.card.new" : "li.card",
+    h(
+      "div.top",
+      thumbnail(item),
+      h(
+        "div",
+        button(h("bdi", title), () => onClick(id), { className: "title", title }),
+        h("p.facts", { title: [`id ${id}`, ...facts].join("\n") }, facts.slice(0, 4).join(" · ")),
+      ),
+    ),
+    h(
+      "div.bottom",
+      h("div", reason && why(id, reason)),
+      button("Similar", () => onSimilar(id), { className: "link", ariaLabel: `Similar to ${title}` }),
+    ),
+  );
+}
