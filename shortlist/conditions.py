@@ -66,7 +66,7 @@ def parse_group(written: object, place: str, depth: int) -> Condition:
             parts += [parse_comparison(name, operator, operand, here) for operator, operand in value.items()]
         else:
             raise BadInputError(f'{here}: expected a value, or a comparison such as {{"lte": 20}}.')
-    return Group("and", parts)
+    return parts[0] if len(parts) == 1 else Group("and", parts)
 
 
 def parse_comparison(attribute: str, operator: str, operand: object, place: str) -> Condition:

@@ -14,11 +14,7 @@ from shortlist.lists import as_text, microseconds
 
 TEXT, NUMBER, DATE, BOOLEAN = "text", "numbers", "dates", "true or false"
 Codes = NDArray[Any]
-
-
-def codes_of_texts(texts: pl.Series) -> Codes:
-    """Hashes stand in for text, so that a million titles cost no Python objects."""
-    return texts.cast(pl.String).hash().to_numpy(writable=True)
+FEW_CODES = 20  # For more, NumPy may sort the whole column. Polars hashes them, but takes 0.3 ms to start.
 
 
 class Column:
@@ -33,7 +29,7 @@ class Column:
             self.kind, values = DATE, values.dt.epoch("us")
         else:
             self.kind = BOOLEAN if values.dtype == pl.Boolean else NUMBER if values.dtype.is_numeric() else TEXT
-        self.codes = codes_of_texts(values) if self.kind == TEXT else values.cast(pl.Float64).to_numpy(writable=True)
+        self.codes = self.encode(values) if self.kind == TEXT else values.cast(pl.Float64).to_numpy(writable=True)
         # Codes and ids are kept as text, yet callers write them as integers.
         self.has_numerals = self.kind == TEXT and values.cast(pl.Int64, strict=False).is_not_null().any()
 
@@ -43,8 +39,9 @@ class Column:
             return as_text(value)
         return float(microseconds(datetime.fromisoformat(value)) if self.kind == DATE else value)
 
-    def encode(self, plain: Sequence[str | float]) -> Codes:
-        return codes_of_texts(pl.Series(plain, dtype=pl.String)) if self.kind == TEXT else np.array(plain, np.float64)
+    def encode(self, plain: Sequence[str | float] | pl.Series) -> Codes:
+        """Hashes stand in for text, so that a million titles cost no Python objects. They never leave the process."""
+        return np.fromiter(map(hash, plain), np.int64) if self.kind == TEXT else np.array(plain, np.float64)
 
     def update(self, values: Mapping[int, object]) -> None:
         """Replace the values of some rows. One that is not of the column's kind counts as missing."""
@@ -74,6 +71,12 @@ class Column:
         starts, ends = self.spans(rows)
         lengths = ends - starts
         return np.repeat(ends - lengths.cumsum(), lengths) + np.arange(int(lengths.sum()))
+
+    def among(self, codes: Codes, size: int) -> Bools:
+        """The rows that hold one of these codes."""
+        if len(codes) <= FEW_CODES:
+            return self.mask(np.isin(self.codes, codes), size)
+        return self.mask(pl.Series(self.codes).is_in(pl.Series(codes).implode()).to_numpy(), size)
 
     def mask(self, hits: Bools, size: int) -> Bools:
         """The rows that own at least one of these pairs."""

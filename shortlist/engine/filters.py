@@ -54,7 +54,7 @@ def compare(column: Column, comparison: Comparison, size: int) -> Bools:
     """A list matches if one of its elements does. A missing value equals null and nothing else."""
     codes = column.encode([operand(column, comparison, value) for value in comparison.values if value is not None])
     if comparison.operator == "in":
-        mask = column.mask(np.isin(column.codes, codes), size)
+        mask = column.among(codes, size)
         return mask | ~column.mask(np.ones(len(column.rows), np.bool_), size) if None in comparison.values else mask
     if column.kind not in (NUMBER, DATE):
         raise BadInputError(f"{comparison.place}: holds {column.kind}, and only numbers and dates have an order.")

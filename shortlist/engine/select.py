@@ -40,7 +40,7 @@ class Caps:
         """The allowed items that no full cap rules out."""
         for column, limit, counts in self.limits:
             full = np.array([code for code, count in counts.items() if count >= limit], column.codes.dtype)
-            allowed = allowed & ~column.mask(np.isin(column.codes, full), len(allowed))
+            allowed = allowed & ~column.among(full, len(allowed))
         return allowed
 
 

@@ -37,7 +37,13 @@ def random_filter(rng, depth=0):
     if name in ("price", "added") and rng.random() < 0.6:
         return {name: {rng.choice(list(ORDERINGS)): rng.choice(VALUES[name])}}
     values, test = [*VALUES[name], None], rng.choice(["eq", "ne", "in", "not_in"])
-    return {name: {test: rng.choice(values) if test in ("eq", "ne") else rng.sample(values, rng.randrange(3))}}
+    return {
+        name: {
+            test: rng.choice(values)
+            if test in ("eq", "ne")
+            else rng.sample(values, rng.randrange(3)) * rng.choice([1, 30])
+        }
+    }
 
 
 def holds(written, item):
