@@ -42,7 +42,7 @@ class Answer:
     complete = keep_alive = False
 
     def __init__(self) -> None:
-        self.parser = HttpResponseParser(self)  # type: ignore[arg-type]
+        self.parser = HttpResponseParser(self)
 
     def on_message_complete(self) -> None:
         self.complete, self.keep_alive = True, self.parser.should_keep_alive()
