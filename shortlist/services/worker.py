@@ -25,8 +25,8 @@ from shortlist.store.versions import Version, Versions
 
 log = logging.getLogger(__name__)
 
-POINTER_SECONDS = 0.5
-RETRY_LOOKS = 120  # looks at the pointer before a version that would not load is tried again
+POINTER_SECONDS = 1
+RETRY_LOOKS = 60  # looks at the pointer before a version that would not load is tried again
 SWITCH_SECONDS = 0.0005  # Python's 5 ms would let a thread that writes or loads hold up ten lists at a time.
 
 
@@ -77,7 +77,7 @@ class Worker:
                     await service.swap(*successor)
                     log.info("Now serving version %s.", service.version.name)
             except UnavailableError:
-                self.looks = RETRY_LOOKS - 4  # The version may be sound, so try it again soon.
+                self.looks = RETRY_LOOKS - 1  # The version may be sound, so try it again soon.
                 raise
         metrics.BEHIND.set(promoted != service.version.name)
 
