@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import orjson
 import polars as pl
 
 from shortlist.data.schema import FIRST_TIME, NOT_INTERESTED, with_time
@@ -14,7 +13,7 @@ from shortlist.store.folder import DamagedError
 from shortlist.store.identity import CONTENT, are_new, column, copies
 from shortlist.store.live import ITEM, USER, Store
 from shortlist.store.pending import Pending
-from shortlist.store.records import attributes_of
+from shortlist.store.records import attribute_text
 
 DRAIN_BYTES = 64 * 2**20  # of the log at a time, which is about ten times as much in memory
 BATCH = 5000  # cells at a time
@@ -89,11 +88,11 @@ def copy_attributes(store: Store, name: Table, ids: list[str]) -> None:
     texts = []
     for start in range(0, len(ids), BATCH):
         for cell in store.cells(ITEM if name == "items" else USER, ids[start : start + BATCH]):
-            text = cell.body if name == "items" else orjson.dumps(attributes_of(cell))
+            text = cell.body if name == "items" else attribute_text(cell)
             texts.append(text.decode() or None)
     table = pl.concat([store.archive.table(name), pl.DataFrame({"id": ids, "attributes": texts}, TABLES[name])])
     table = table.unique("id", keep="last").sort("id")
-    store.archive.set_table(name, table if name == "items" else table.filter(pl.col("attributes") != "{}"))
+    store.archive.set_table(name, table if name == "items" else table.drop_nulls())
 
 
 def deletion_times(store: Store, user_ids: pl.LazyFrame) -> dict[str, int]:

@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import orjson
@@ -12,11 +13,11 @@ from numpy.typing import NDArray
 from shortlist.data.schema import (
     IMPRESSION,
     NO_KEYS,
+    NO_ROWS,
     NOT_INTERESTED,
     RECENT_EVENTS,
     RECENT_IMPRESSIONS,
     ROW,
-    Attributes,
     Event,
     UserRecord,
     key_of,
@@ -48,24 +49,30 @@ def is_empty(cell: Cell) -> bool:
     return len(cell.body) <= HEADER.size and not cell.tail
 
 
-def pack(record: UserRecord, emptied: int) -> bytes:
+def pack(record: UserRecord, emptied: int = 0) -> bytes:
     events, older, impressions, blocked = record.events, record.older, record.impressions, record.blocked
     header = HEADER.pack(emptied, len(events), len(older), len(impressions), len(blocked))
     attributes = orjson.dumps(record.attributes) if record.attributes else b""
     return b"".join((header, events.tobytes(), older.tobytes(), impressions.tobytes(), blocked.tobytes(), attributes))
 
 
-def attributes_of(cell: Cell) -> Attributes:
+def attribute_text(cell: Cell) -> bytes:
     if not cell.body:
-        return {}
+        return b""
     _, events, older, impressions, blocked = HEADER.unpack_from(cell.body)
-    text = cell.body[HEADER.size + ROW.itemsize * (events + impressions) + 8 * (older + blocked) :]
-    return orjson.loads(text) if text else {}
+    return cell.body[HEADER.size + ROW.itemsize * (events + impressions) + 8 * (older + blocked) :]
+
+
+def with_rows(cell: Cell, rows: bytes) -> bytes:
+    """The cell's body, with the arrays of a packed record that has no attributes in place of its own."""
+    return cell.body[:8] + rows[8:] + attribute_text(cell) if cell.body else rows
 
 
 def unpack(cell: Cell) -> UserRecord:
-    record = UserRecord(attributes=attributes_of(cell))
-    record.personalize = record.attributes.get("personalize") is not False
+    record = UserRecord()
+    if text := attribute_text(cell):
+        record.attributes = orjson.loads(text)
+        record.personalize = record.attributes.get("personalize") is not False
     if cell.body:
         body = bytearray(cell.body)  # Compiled code would treat read-only arrays as another type.
         _, events, older, impressions, blocked = HEADER.unpack_from(body)
@@ -140,4 +147,4 @@ def split(table: pl.DataFrame, users: int) -> Iterator[Rows]:
     for name in "time", "item", "value", "kind":
         rows[name] = table[name].to_numpy()
     bounds = np.searchsorted(table["user"].to_numpy(), np.arange(users + 1)).tolist()
-    return map(rows.__getitem__, map(slice, bounds, bounds[1:]))
+    return (rows[start:end] if start < end else NO_ROWS for start, end in pairwise(bounds))

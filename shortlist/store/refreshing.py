@@ -6,10 +6,10 @@ from shortlist.store.archive import IS_EVENT, TABLES
 from shortlist.store.backend import Cell
 from shortlist.store.draining import BATCH, commit
 from shortlist.store.live import USER, Store
-from shortlist.store.records import absorb, attributes_of, emptied_at, pack, records_of, unpack
+from shortlist.store.records import absorb, emptied_at, pack, records_of, unpack, with_rows
 
 ROWS_AT_ONCE = 6_000_000
-ROWS_PER_RECORD = 8  # An empty record takes as much memory as this many rows.
+ROWS_PER_RECORD = 4  # An empty record takes as much memory as this many rows.
 
 
 def refresh_stale(store: Store) -> None:
@@ -35,17 +35,16 @@ def refresh(store: Store, user_ids: pl.Series) -> set[str]:
     events = store.archive.rows().filter(run, IS_EVENT).join(users.lazy(), on="user_id")
     table = events.select("user", "item_id", "time", "event", "value").collect(engine="streaming")
     names = {store.key(USER, user_id): user_id for user_id in user_ids}
-    records = dict(zip(names, records_of(table, len(users)), strict=True))
+    bodies = dict(zip(names, map(pack, records_of(table, len(users))), strict=True))
     busy = set()
 
     def change(key: bytes, cell: Cell) -> bytes | None:
         if cell.position <= position:
-            records[key].attributes = attributes_of(cell)
-            return pack(records[key], emptied_at(cell))
+            return with_rows(cell, bodies[key])
         if emptied_at(cell) > position:
             return None
         busy.add(names[key])
-        return pack(absorb(unpack(cell), records[key]), emptied_at(cell))
+        return pack(absorb(unpack(cell), unpack(Cell(body=bodies[key]))), emptied_at(cell))
 
     keys = sorted(names)  # Neighbours share a page of the database.
     for start in range(0, len(keys), BATCH):
