@@ -46,16 +46,15 @@ def export_command(settings: Settings, arguments: argparse.Namespace) -> None:
     with closing(open_store(settings)) as store:
         users = user_ids(store)
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a stopped job removes its parts
     # Beside the output, so that one rename replaces it and a reader never finds half a file.
     with TemporaryDirectory(prefix=".shortlist-", dir=out.parent) as scratch:
         batches = {Path(scratch, f"{at}.part"): users[at : at + BATCH] for at in range(0, len(users) or 1, BATCH)}
-        listed = write_batches(settings, version, folder, request, batches)
-        lists, whole = pl.scan_parquet(list(batches), glob=False, hive_partitioning=False), Path(scratch, "whole")
-        if out.suffix.lower() == ".csv":
-            lists.with_columns(as_text("user_id"), as_text("item_id")).sink_csv(whole, quote_style="non_numeric")
-        else:
-            lists.sink_parquet(whole, metadata={"shortlist_version": version.name})
-        whole.replace(out)
+        try:
+            listed = write_batches(settings, version, folder, request, batches)
+            join_parts(list(batches), Path(scratch, out.name), version).replace(out)
+        except (OSError, pl.exceptions.ComputeError) as error:
+            raise ShortlistError(f"Cannot write {out}. Check that its disk has room. {error}") from None
     print(f"Wrote lists for {listed:,} users to {out}, from version {version.name}.")
 
 
@@ -123,6 +122,15 @@ def write_batch(
     lists = pl.DataFrame(rows, COLUMNS, orient="row")
     lists.write_parquet(file)
     return lists["user_id"].n_unique()
+
+
+def join_parts(parts: list[Path], whole: Path, version: Version) -> Path:
+    lists = pl.scan_parquet(parts, glob=False, hive_partitioning=False)
+    if whole.suffix.lower() == ".csv":
+        lists.with_columns(as_text("user_id"), as_text("item_id")).sink_csv(whole, quote_style="non_numeric")
+    else:
+        lists.sink_parquet(whole, metadata={"shortlist_version": version.name})
+    return whole
 
 
 def as_text(column: str) -> pl.Expr:

@@ -1,5 +1,6 @@
 import csv
 import re
+import subprocess
 from datetime import timedelta
 
 import polars as pl
@@ -69,6 +70,14 @@ def test_a_wrong_export_is_refused_and_keeps_the_old_file(home, tmp_path, words,
     (out := tmp_path / words[0]).write_text("yesterday's")
     assert message in home.run("export", out, *words[1:], status=2).stderr
     assert out.read_text() == "yesterday's"
+
+
+def test_an_export_that_runs_out_of_room_keeps_the_old_file(home, tmp_path):
+    (out := tmp_path / "lists.parquet").write_text("yesterday's")
+    limited = ["bash", "-c", 'ulimit -f 64 && exec "$@"', "-", *home.command("export", out, "-k", 100)]
+    done = subprocess.run(limited, env=home.env, text=True, capture_output=True)
+    assert done.returncode == 1 and done.stderr.startswith(f"Cannot write {out}"), done.stderr
+    assert list(tmp_path.iterdir()) == [out] and out.read_text() == "yesterday's"
 
 
 def test_export_with_no_version_names_the_command_to_run(tmp_path):

@@ -67,7 +67,7 @@ def test_the_users_that_it_writes_as_are_deleted_even_if_it_is_stopped(home, sit
         made = next(line for line in process.stderr if "loadtest-" in line).split()[3].removesuffix("0")
 
         def known():
-            return [n for n in range(20) if site.get("/v1/users", params={"user_id": f"{made}{n}"}).is_success]
+            return any(site.get("/v1/users", params={"user_id": f"{made}{n}"}).is_success for n in range(20))
 
         eventually(lambda: stored_events(site) > before and known())
         process.send_signal(signal.SIGTERM)

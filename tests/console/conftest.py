@@ -52,15 +52,19 @@ def browser():
 
 @pytest.fixture
 def locked(browser, site):
-    """A tab with no key yet. The test fails on a script error, a breach of the page's policy, or a foreign load."""
+    """A tab with no key yet. The test fails if the browser complains of the page, or loads from another host."""
     page, faults = browser.new_page(base_url=str(site.base_url)), []
 
     def is_foreign(url):
         return urlsplit(url).netloc != site.base_url.netloc.decode()
 
+    def note(line):
+        if line.type == "error" and "Failed to load resource" not in line.text:  # Some tests provoke refused calls.
+            faults.append(line.text)
+
     page.route(is_foreign, lambda route: (faults.append(route.request.url), route.abort()))
     page.on("pageerror", lambda error: faults.append(error.message))
-    page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+    page.on("console", note)
     yield page
     page.close()
     assert not faults

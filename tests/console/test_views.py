@@ -68,6 +68,7 @@ def test_rates_and_percentiles_come_from_the_change_between_scrapes(page):
     expect(panel(page, "Requests a second")).to_contain_text("All 100Failed 0")
     expect(panel(page, "Latency of lists")).to_contain_text("Median 1.00 msp99 4.92 ms")
     expect(panel(page, "Events a second")).to_contain_text("Stored 25")
+    expect(panel(page, "Events a second").locator(".scale span")).to_have_text(["30", "15", "0"])
     page.clock.run_for(2000)  # The server has restarted.
     expect(panel(page, "Requests a second")).to_contain_text("All –")
 
@@ -83,7 +84,9 @@ def test_experiments_show_each_arm_and_a_verdict(page, site):
     expect(panel(page, "everyone")).to_contain_text("too early to tell")
     expect(panel(page, "front-page")).to_contain_text("personal converts better than control.")
     cells = panel(page, "front-page").locator("tbody tr").last.locator("td > div")
-    expect(cells).to_have_text([str(len(events)), str(len(events)), re.compile(r"^100.0% \d"), re.compile(r"^\+100")])
+    expect(cells).to_have_text(
+        [str(len(events)), str(len(events)), re.compile(r"^100.0% \(9\d"), re.compile(r"^\+100")]
+    )
 
 
 def test_every_view_fits_a_phone(page):

@@ -2,6 +2,7 @@
 
 import { h, milliseconds } from "./dom.js";
 
+const STAGES = ["store", "filter", "tower", "retrieve", "features", "rank", "select"];
 const colour = (place) => `var(--series-${place % 7})`;
 const share = (value, top) => `${(100 * Math.min(Math.max(value, 0), top)) / (top || 1)}%`;
 const key = (place, ...text) => h("li", h("i", { style: { background: colour(place) } }), text);
@@ -24,7 +25,7 @@ export function bar(value, [low, high], top, strong) {
 
 /** Milliseconds by stage, end to end in one bar. */
 export function stages(timings, words) {
-  const parts = Object.entries(timings);
+  const parts = Object.entries(timings).sort(([a], [b]) => STAGES.indexOf(a) - STAGES.indexOf(b));
   const total = parts.reduce((sum, [, time]) => sum + time, 0);
   return h(
     "figure.stages",
@@ -48,7 +49,7 @@ function ceiling(value) {
 
 /** `series` maps a name to its values, oldest first, with null for a gap. `ends` label the horizontal axis. */
 export function lines(series, { format, ends, dots = false }) {
-  const top = ceiling(Math.max(0, ...Object.values(series).flat()));
+  const top = ceiling(Math.max(0, ...Object.values(series).flat().filter(Number.isFinite)));
   const paths = Object.values(series).flatMap((values, place) => {
     const point = (n) =>
       `${values.length > 1 ? 2 + (96 * n) / (values.length - 1) : 50} ${100 - (100 * values[n]) / top}`;

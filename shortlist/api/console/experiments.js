@@ -15,7 +15,7 @@ control = { trending = true }
 personal = {}`;
 
 const points = (share) => `${share < 0 ? "−" : "+"}${number(Math.abs(100 * share), 1)}`;
-const range = (ends, format) => h("span.note", ` ${ends.map(format).join(" to ")}`);
+const range = (ends, format) => h("span.note", ` (${ends.map(format).join(" to ")})`);
 
 function result({ name, verdict, summary, arms }) {
   const top = Math.max(...arms.map((arm) => (arm.users ? arm.interval[1] : 0)));

@@ -5,12 +5,7 @@ import { badge, button, h } from "./dom.js";
 
 const TITLES = [/^title$/i, /^name$/i, /(product|item|article|movie).?(title|name)|headline/i, /title/i, /descr/i];
 const PICTURES = /image|img|picture|photo|thumb|poster|cover/i;
-const SOURCES = {
-  retriever: "two towers",
-  covisitation: "taken together",
-  live_covisitation: "together just now",
-  repeat: "had before",
-};
+const SOURCES = { retriever: "towers", covisitation: "together", live_covisitation: "just now" };
 
 const known = new Map();
 
@@ -71,15 +66,10 @@ function thumbnail(item) {
   );
 }
 
-function why(id, { sources, items }) {
-  const cause = items.find((other) => other !== id);
-  return [
-    cause && h("p.because", { title: items.map(titleOf).join("\n") }, "Because of ", h("bdi", titleOf(cause))),
-    h(
-      "p.sources",
-      sources.map((source) => badge(SOURCES[source] ?? source)),
-    ),
-  ];
+function because(id, [cause]) {
+  if (cause === undefined) return null;
+  if (cause === id) return h("p.because", "Had before");
+  return h("p.because", { title: titleOf(cause) }, "Because of ", h("bdi", titleOf(cause)));
 }
 
 export function card({ item, reason, isNew }, { onClick, onSimilar }) {
@@ -99,7 +89,11 @@ export function card({ item, reason, isNew }, { onClick, onSimilar }) {
     ),
     h(
       "div.bottom",
-      h("div", reason && why(id, reason)),
+      reason && because(id, reason.items),
+      h(
+        "p.sources",
+        reason?.sources.map((source) => badge(SOURCES[source] ?? source)),
+      ),
       button("Similar", () => onSimilar(id), { className: "link", ariaLabel: `Similar to ${title}` }),
     ),
   );

@@ -31,7 +31,7 @@ export async function tryView(status) {
       item: remember({ ...attributes, item_id }),
       reason,
     }));
-    await lookUp(entries.flatMap((entry) => entry.reason.items));
+    await lookUp(entries.flatMap((entry) => entry.reason.items.slice(0, 1)));
     return {
       entries,
       timings: list.timings,
