@@ -6,6 +6,7 @@ import logging
 import sys
 from pathlib import Path
 
+from shortlist import __version__
 from shortlist.errors import ShortlistError
 
 
@@ -21,6 +22,7 @@ def add_files(command: argparse.ArgumentParser, events: str) -> None:
 
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(prog="shortlist", description="A self-hosted, two-stage recommendation service.")
+    root.add_argument("--version", action="version", version=__version__)
     commands = root.add_subparsers(required=True, metavar="COMMAND")
 
     def add(name: str, module: str, summary: str, json: bool = False) -> argparse.ArgumentParser:
@@ -62,7 +64,7 @@ def parser() -> argparse.ArgumentParser:
     add_files(compare, "+")
     compare.add_argument("--models", metavar="A,B", help="or `all` (default: Shortlist and the quick, strong rivals)")
     compare.add_argument("--split", choices=("time", "last", "random"), help="default: time if there are timestamps")
-    compare.add_argument("--sampled", action="store_true", help="also rank against 100 sampled negatives")
+    compare.add_argument("--sampled", action="store_true", help="also show the figures against 100 sampled negatives")
     compare.add_argument("--report", type=Path, default="shortlist-report.html", help="default: %(default)s")
 
     export = add("export", "export", "Write lists for all users to Parquet or CSV.")
@@ -82,7 +84,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main() -> int:
-    arguments = parser().parse_args()
+    arguments = parser().parse_args(sys.argv[1:] or ["--help"])
     progress = logging.getLogger("shortlist")
     progress.addHandler(logging.StreamHandler(sys.stderr))
     progress.setLevel(logging.INFO)

@@ -8,16 +8,16 @@ from shortlist.engine.graphs import load_towers
 from shortlist.engine.replay import stream_of
 from shortlist.engine.spec import Spec
 from shortlist.engine.state import State, with_room
-from shortlist.features.arrays import Bools, Floats, Ints, save_arrays
+from shortlist.features.arrays import Bits, Floats, Ints, save_arrays
 from shortlist.features.clock import DAY, new_clock
 from shortlist.features.dataset import Dataset
 from shortlist.features.items import Items
 from shortlist.features.live import HALF_LIVES, new_live, observe
 from shortlist.features.sequences import Sequences, repeat_counts
-from shortlist.features.statistics import item_links, item_taste
+from shortlist.features.statistics import item_links, item_stages, item_taste
 from shortlist.index.search import Index
 
-PAIR_MEMORY = 21 * DAY
+PAIR_MEMORY = 5 * DAY
 
 
 def token_rarity(tokens: Ints, vocabulary: int) -> Ints:
@@ -27,14 +27,20 @@ def token_rarity(tokens: Ints, vocabulary: int) -> Ints:
 
 
 def assemble(
-    folder: Path, spec: Spec, data: Dataset, sequences: Sequences, attributes: tuple[Ints, Floats], window: Bools | None
+    folder: Path,
+    spec: Spec,
+    data: Dataset,
+    sequences: Sequences,
+    attributes: tuple[Ints, Floats],
+    windows: Bits,
+    last: int,
 ) -> None:
-    """The folder already holds the towers, if any were trained. With a `window`, its events are left out."""
+    """The folder already holds the towers, if any were trained. Windows after the `last` are left out."""
     size, (tokens, content) = spec.size, attributes
-    ends = sequences.starts[1:] if window is None else sequences.cuts
-    events = np.ones(len(data.events.time), bool) if window is None else ~window
-    latest = [log.time.max(initial=-(2**63)) for log in (data.events, data.impressions)]
-    spec.until = int(max(latest) if window is None else data.events.time[events].max())
+    ends, events = sequences.cuts[last], windows <= last
+    spec.until = int(data.events.time[events].max())
+    if last == len(sequences.cuts) - 1:
+        spec.until = int(data.impressions.time.max(initial=spec.until))
     spec.save(folder)
 
     towers, rows = load_towers(folder, spec), np.arange(size, dtype=np.int32)
@@ -45,8 +51,11 @@ def assemble(
     save_arrays(folder, links)
     del links
     taste, habits = item_taste(sequences, ends, size), repeat_counts(sequences, ends, size)
+    stages = item_stages(sequences, ends, size)
     counts, showings = np.zeros((2, size, len(HALF_LIVES)), np.float32)
-    items = Items(data.keys, vectors, tokens, content, taste, habits, spans, counts, showings, np.zeros((size, 2)))
+    items = Items(
+        data.keys, vectors, tokens, content, taste, habits, stages, spans, counts, showings, np.zeros((size, 2))
+    )
     live = new_live(len(spec.encoders["contexts"].vocabulary))
     for arrays in with_room(items, size), live, new_clock(np.sort(data.events.time)), data.signals:
         save_arrays(folder, arrays)

@@ -11,7 +11,6 @@ from shortlist.features.arrays import Bools, Floats, Ints
 from shortlist.features.candidates import NAMES
 from shortlist.features.request import REQUEST_NAMES, Lists
 
-ROW_BUDGET = 3_500_000
 DISCOUNTS = 1 / np.log2(np.arange(2, 12))
 
 
@@ -29,9 +28,10 @@ def thinned(taken: Bools, size: int, random: np.random.Generator) -> tuple[Ints,
     return kept, np.log(np.maximum(priority[order[size]] / worth[kept], 1)).astype(np.float32)
 
 
-def training_lists(model: Recommender, cases: Iterable[Case], most: int, random: np.random.Generator) -> Lists:
+def training_lists(
+    model: Recommender, cases: Iterable[Case], most: int, size: int, random: np.random.Generator
+) -> Lists:
     """A list for each case in which the user took a candidate, since the others have nothing to teach."""
-    size = int(np.clip(ROW_BUDGET // max(most, 1), 64, sum(model.spec.quotas)))
     lists = Lists(
         np.zeros((most, size, len(NAMES)), np.float16),
         np.zeros((most, len(REQUEST_NAMES)), np.float32),

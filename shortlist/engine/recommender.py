@@ -105,7 +105,7 @@ class Recommender(State):
         nothing, everything = np.zeros(self.size, bool), np.ones(self.size, bool)
         query = Query(UserRecord(), [self.item_id(0)] if self.size else [])
         self.recommend(query, nothing, 1)
-        self.recommend(query, everything, 1)
+        self.recommend(query, everything, 1, extra=np.zeros(1, np.int32))
         self.observe([])
 
     def visitor(self, query: Query) -> Visitor:
@@ -148,7 +148,7 @@ class Recommender(State):
 
     def proposals(self, request: Request, quotas: Ints) -> tuple[Ints, ...]:
         known = request.evidence, self.items, self.live, request.visitor.now, request.sieve
-        return sources.propose(request.retrieved, *known, quotas, self.places[4])
+        return sources.propose(request.retrieved, *known, quotas, self.places[-1])
 
     def gather(
         self, request: Request, want: int, extra: Ints = NO_ROWS, quotas: Ints | None = None
@@ -163,7 +163,7 @@ class Recommender(State):
             self.retrieve(request, count)
         proposals = self.proposals(request, quotas)
         extra = extra[sources.qualifying(sieve, extra)] if len(extra) else extra
-        rows, proposers = sources.merge(proposals, extra, self.places[4])
+        rows, proposers = sources.merge(proposals, extra, self.places[-1])
         if (
             len(rows) - len(extra) >= want
             and len(request.retrieved) >= count // 2
@@ -179,7 +179,7 @@ class Recommender(State):
         wider = list(self.proposals(request, quotas))
         more = max(want, int(quotas[TRENDING]))
         wider[TRENDING] = sources.trending(pool, self.items.counts, self.live, request.visitor.now, sieve, more)
-        return sources.merge(tuple(wider), extra, self.places[4])
+        return sources.merge(tuple(wider), extra, self.places[-1])
 
     def given(self, request: Request, rows: Ints) -> Ints:
         """The caller's rows as candidates. Their tower scores are judged against the best in the index."""

@@ -10,7 +10,7 @@ from shortlist.data.attributes import rows_of
 from shortlist.data.schema import RECENT_EVENTS, RECENT_IMPRESSIONS, Attributes, UserRecord
 from shortlist.engine.query import Query
 from shortlist.engine.state import State
-from shortlist.features.arrays import Bools, Floats, Ints
+from shortlist.features.arrays import Bits, Bools, Floats, Ints
 from shortlist.features.clock import SECOND, SESSION, advanced, readings
 from shortlist.features.dataset import Dataset, Log
 from shortlist.features.live import Stream
@@ -29,15 +29,21 @@ class Case(NamedTuple):
     shown: Ints | None
 
 
-def visits_in(data: Dataset, window: Bools) -> pl.DataFrame:
-    """The window's visits in time order: `user`, `at`, and the `events` that they liked.
+def visits_in(data: Dataset, windows: Bits) -> pl.DataFrame:
+    """The windows' visits in time order: `user`, `at`, `window`, and the `events` that they liked.
 
     An event that follows an impression of its item was decided at that impression, so its request is made then.
     Otherwise "shown a second ago" would give the answer away.
     """
-    log, seen, places = data.events, data.impressions, np.flatnonzero(window & (data.weights > 0))
+    log, seen, places = data.events, data.impressions, np.flatnonzero((windows > 0) & (data.weights > 0))
     events = pl.DataFrame(
-        {"events": places, "user": log.user[places], "item": log.item[places], "time": log.time[places]}
+        {
+            "events": places,
+            "user": log.user[places],
+            "item": log.item[places],
+            "time": log.time[places],
+            "window": windows[places],
+        }
     )
     shown = pl.DataFrame({"user": seen.user, "item": seen.item, "shown": seen.time}).sort("shown")
     events = events.sort("time").join_asof(
@@ -51,7 +57,12 @@ def visits_in(data: Dataset, window: Bools) -> pl.DataFrame:
     events = events.with_columns(
         at=pl.coalesce("shown", "time") if data.timed else "time", shown=pl.col("shown").is_not_null() & data.timed
     )
-    return events.group_by("at", "user").agg(pl.col("events").sort(), pl.col("shown").any()).sort("at", "user")
+    return (
+        events.group_by("at", "user")
+        .agg(pl.col("events").sort(), pl.col("shown").any(), pl.col("window").min())
+        .sort("at", "user")
+        .with_row_index("visit")
+    )
 
 
 def stream_of(data: Dataset, model: State, rows: Ints, events: Bools, impressions: Bools) -> tuple[Stream, np.ndarray]:
@@ -100,7 +111,7 @@ def replay(
     stream, times = stream_of(data, model, rows, *later)
     people = iter(rows_of(data.people[visits["user"]]))
     counted = 0
-    for visit, (at, user, events, shown) in enumerate(visits.select("at", "user", "events", "shown").rows()):
+    for visit, at, user, events, shown in visits.select("visit", "at", "user", "events", "shown").rows():
         reached = int(times.searchsorted(at))
         model.count(stream, counted, reached)
         counted = reached

@@ -57,6 +57,8 @@ class Report(BaseModel):
             lines.append(f"{title:<28}NDCG@10          recall@10")
             for name, score in self.scores.items():
                 lines.append(f"  {LABELS[name]:<26}{score.ndcg:.4f} ± {score.error:.4f}  {score.recall:.4f}")
+            if self.scores["shortlist"].lists < 200:
+                lines.append("These are too few visits to tell close scores apart.")
             lines.append(
                 f"Candidates hold {self.candidate_recall:.0%} of what was taken. Index recall is {self.index_recall:.3f}."
             )

@@ -56,9 +56,3 @@ def score_cases(model: Recommender, cases: Iterable[Case]) -> Results:
     return Results(
         {name: np.array(results) for name, results in lists.items()}, float(np.mean(recalls)), showings, finite
     )
-
-
-def gini(counts: Ints) -> float:
-    """0 if all items are shown equally often, and near 1 if one item takes every slot."""
-    shares = np.sort(counts) / max(counts.sum(), 1)
-    return float((2 * np.arange(len(counts)) - len(counts) + 1) @ shares / len(counts))

@@ -33,7 +33,7 @@ class State:
         self.clock, self.signals = copy.deepcopy(load_arrays(folder, Clock)), load_arrays(folder, Signals)
         self.rarity: Ints = np.load(folder / "rarity.npy")
         self.towers, self.trails = load_towers(folder, spec), new_trails()
-        self.ids = pl.read_ipc(folder / "items.arrow", columns=["item_id"]).to_series()
+        self.ids = pl.scan_ipc(folder / "items.arrow", glob=False).select("item_id").collect().to_series()
         self.new_ids: list[str] = []
         self.fresh = np.empty(0, np.int32)  # rows whose vectors the index lacks
         self.token_sums = np.zeros((len(self.rarity), 3), np.float32)

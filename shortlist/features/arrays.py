@@ -25,6 +25,12 @@ def compiled(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy")(function))
 
 
+def inlined(function: Function) -> Function:
+    """For a step of an inner loop that allocates nothing. Counting references would cost more than the step."""
+    options = {"fastmath": FAST_MATH, "error_model": "numpy", "forceinline": True, "_nrt": False}
+    return cast(Function, numba.njit(cache=True, **options)(function))
+
+
 def save_arrays(folder: Path, arrays: NamedTuple) -> None:
     for name, array in zip(arrays._fields, arrays, strict=True):
         np.save(folder / f"{type(arrays).__name__.lower()}.{name}.npy", array, allow_pickle=False)
@@ -54,9 +60,15 @@ def unit(vectors: Floats) -> Floats:
     return cast(Floats, vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32(1e-12)))
 
 
-@compiled
+@inlined
 def dot(left: Floats, left_row: int, right: Floats, right_row: int) -> np.float32:
     total = np.float32(0)
     for column in range(left.shape[1]):
         total += left[left_row, column] * right[right_row, column]
     return total
+
+
+def gini(counts: Ints) -> float:
+    """0 if all items are shown equally often, and near 1 if one item takes every slot."""
+    shares = np.sort(counts) / max(counts.sum(), 1)
+    return float((2 * np.arange(len(counts)) - len(counts) + 1) @ shares / len(counts))

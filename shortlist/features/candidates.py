@@ -46,7 +46,9 @@ GROUPS: dict[str, dict[str, float]] = {
         "return_share": 0,
         "return_count": 10,
         "return_days": 0,
+        "basket_share": 100,
     },
+    "stage": {"latest": 3, "depth": 0, "lateness": 0, "lateness_recent": 0, "lateness_last": 0},
     "counts": {f"count_{name}": 1 for name in HALF_LIFE_NAMES}
     | {"trend": 1e6, "age": 1, "idle": 1, "age_at_visit": 30},
     "showings": {
@@ -60,14 +62,14 @@ GROUPS: dict[str, dict[str, float]] = {
 }
 NAMES = tuple(name for group in GROUPS.values() for name in group)
 SCALES = np.array([scale for group in GROUPS.values() for scale in group.values()], np.float32)
-TOWER, LIKENESS, TASTE, LINKS, PAIRS, OWN, SHOWN, RHYTHM, COUNTS, SHOWINGS, CONTEXT, TOKENS, CONTENT = (
+TOWER, LIKENESS, TASTE, LINKS, PAIRS, OWN, SHOWN, RHYTHM, STAGE, COUNTS, SHOWINGS, CONTEXT, TOKENS, CONTENT = (
     NAMES.index(next(iter(group))) for group in GROUPS.values()
 )
 WIDTH = len(NAMES)
 NEEDS_TIMES = {
     *(f"count_{name}" for name in HALF_LIFE_NAMES[:-1]), *GROUPS["pairs"], *GROUPS["showings"], "trend", "age", "idle",
     "age_at_visit", "own_7d", "own_60d", "own_last_age", "own_second_age", "own_first_age", "own_interval", "own_due",
-    "return_days", "context_1_fast", "context_2_fast", "shown_just_now", "shown_today", "shown_last_age",
+    "return_days", *GROUPS["context"], "own_same_hour", "own_same_weekday", "shown_just_now", "shown_today", "shown_last_age",
 }  # fmt: skip
 
 
@@ -144,6 +146,20 @@ def rhythm_features(out: Floats, rows: Ints, habits: Floats) -> None:
         users, returners, returns, days = habits[row, 0], habits[row, 1], habits[row, 2], habits[row, 3]
         out[at, RHYTHM + 3], out[at, RHYTHM + 4] = (returners + 0.5) / (users + 4), (returns + 1) / (users + 4)
         out[at, RHYTHM + 5] = (days + 3) / (returns + 1)
+        out[at, RHYTHM + 6] = (habits[row, 4] + 0.1) / (users + returns + 0.1)
+
+
+@compiled
+def stage_features(out: Floats, rows: Ints, visitor: Visitor, spans: Floats, stages: Floats) -> None:
+    """Where the item tends to come in a history, beside where the person's latest items do."""
+    depth, total = np.log(len(visitor.items) + 1), spans[:, 2].sum() + 1e-9
+    recent, last = 0.0, stages[visitor.items[0], 1] if len(spans) else 0
+    for back in range(len(spans)):
+        recent += spans[back, 2] * stages[visitor.items[back], 1] / total
+    for at, row in enumerate(rows):
+        lateness = stages[row, 1]
+        out[at, STAGE], out[at, STAGE + 1] = stages[row, 0], stages[row, 2] - depth
+        out[at, STAGE + 2], out[at, STAGE + 3], out[at, STAGE + 4] = lateness, lateness - recent, lateness - last
 
 
 @compiled
@@ -264,6 +280,7 @@ def candidate_features(
     tally_features(out, rows, evidence.own, evidence.places[2], OWN)
     tally_features(out, rows, evidence.shown, evidence.places[3], SHOWN)
     rhythm_features(out, rows, items.habits)
+    stage_features(out, rows, visitor, spans, items.stages)
     count_features(out, rows, visitor, items, live)
     context_features(out, rows, visitor.now, items.counts, live, context)
     token_features(out, rows, visitor, spans, items.tokens, rarity, token_sums)

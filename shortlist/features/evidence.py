@@ -4,21 +4,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shortlist.features.arrays import Floats, Ints, compiled
-from shortlist.features.clock import DAY, SESSION
+from shortlist.features.arrays import Floats, Ints, Longs, compiled, inlined
+from shortlist.features.clock import DAY, HOUR, SECOND, SESSION
 from shortlist.features.items import Items, Links
 from shortlist.features.live import FAST, PAIR_BUCKETS, PAIR_DEPTH, PAIR_SLOTS, SLOW, Live, decays
 from shortlist.features.statistics import CHANNELS, MAX_LINKS
 from shortlist.features.visitor import Visitor
 
 SPANS = ("last", "second", "recent", "all")
-SEEDS, LINKS_READ = 64, 4000
+SEEDS, LINKS_READ = 64, 2500
 LINK_COLUMNS = (*(f"links_{span}_{channel}" for span in SPANS for channel in CHANNELS), "links_count", "links_best")
 PAIR_COLUMNS = tuple(f"pairs_{span}_{channel}" for span in ("last", "earlier") for channel in ("fast", "slow", "back"))
-OWN_COLUMNS = ("visits", "weight", "3_visits", "15_visits", "7d", "60d", "last_age", "last_visit", "second_age", "first_age", "first_visit", "last_weight")  # fmt: skip
+OWN_COLUMNS = (
+    "visits", "weight", "3_visits", "15_visits", "7d", "60d", "small_baskets", "same_hour", "same_weekday",
+    "last_age", "last_visit", "last_weight", "last_size", "second_age", "first_age", "first_visit",
+)  # fmt: skip
 SHOWN_COLUMNS = ("times", "just_now", "today", "last_age")
 LINK_COUNT, LINK_BEST = len(LINK_COLUMNS) - 2, len(LINK_COLUMNS) - 1
-VISITS, WEIGHT, FEW_VISITS, MANY_VISITS, WEEK, SEASON, LAST_AGE, LAST_VISIT, SECOND_AGE, FIRST_AGE, FIRST_VISIT, LAST_WEIGHT = range(12)  # fmt: skip
+VISITS, WEIGHT, FEW_VISITS, MANY_VISITS, WEEK, SEASON, SMALL_BASKETS, SAME_HOUR, SAME_WEEKDAY = range(9)
+LAST_AGE, LAST_VISIT, LAST_WEIGHT, LAST_SIZE, SECOND_AGE, FIRST_AGE, FIRST_VISIT = range(9, len(OWN_COLUMNS))
 STRENGTHS = (4 * (np.arange(256) / 255) ** 4).astype(np.float32)
 
 
@@ -39,7 +43,7 @@ class Evidence(NamedTuple):
     shown: Tally
 
 
-@compiled
+@inlined
 def place_of(items: Ints, places: Ints, size: int, item: int) -> int:
     """The item's place among the first `size`, or 0. A stale entry of `places` fails the check against `items`."""
     place = places[item]
@@ -53,7 +57,7 @@ def new_tally(room: int, columns: int) -> Tally:
     return tally
 
 
-@compiled
+@inlined
 def open_place(items: Ints, sums: Floats, places: Ints, size: int, item: int) -> int:
     """The item's place, which is `size` if it is new."""
     place = place_of(items, places, size, item)
@@ -83,26 +87,28 @@ def span_weights(visitor: Visitor, count: int) -> Floats:
 
 
 @compiled
-def link_tally(visitor: Visitor, spans: np.ndarray, links: Links, places: Ints) -> Tally:
+def link_tally(visitor: Visitor, spans: Longs, links: Links, places: Ints) -> Tally:
     """The latest items are followed to all of their links, and earlier ones to their strongest."""
     seeds = min(len(visitor.items), SEEDS)
-    weights, (others, strengths) = span_weights(visitor, seeds), links
+    weights, others, strengths = span_weights(visitor, seeds), links.others, links.strengths
     items, sums = new_tally(LINKS_READ + 2 * MAX_LINKS, len(LINK_COLUMNS))
     size = 1
     for seed in range(seeds):
         start, end = spans[visitor.items[seed], 0], spans[visitor.items[seed], 1]
         last, second, recent, whole = weights[seed, 0], weights[seed, 1], weights[seed, 2], weights[seed, 3]
-        for link in range(start, min(end, start + (MAX_LINKS if seed < 2 else LINKS_READ // seeds))):
+        in_full = seed < 2 and weights[seed, 2] > 0.5
+        for link in range(start, min(end, start + (MAX_LINKS if in_full else LINKS_READ // seeds))):
             place = open_place(items, sums, places, size, others[link])
             size = max(size, place + 1)
-            for channel in range(len(CHANNELS)):
-                strength = STRENGTHS[strengths[link, channel]]
-                sums[place, channel] += last * strength
-                sums[place, 4 + channel] += second * strength
-                sums[place, 8 + channel] += recent * strength
-                sums[place, 12 + channel] += whole * strength
+            after, before = STRENGTHS[strengths[link, 0]], STRENGTHS[strengths[link, 1]]
+            near, shared = STRENGTHS[strengths[link, 2]], STRENGTHS[strengths[link, 3]]
+            for span, weight in enumerate((last, second, recent, whole)):
+                sums[place, 4 * span] += weight * after
+                sums[place, 4 * span + 1] += weight * before
+                sums[place, 4 * span + 2] += weight * near
+                sums[place, 4 * span + 3] += weight * shared
             sums[place, LINK_COUNT] += 1
-            sums[place, LINK_BEST] = max(sums[place, LINK_BEST], STRENGTHS[strengths[link, 2]])
+            sums[place, LINK_BEST] = max(sums[place, LINK_BEST], near)
     return Tally(items[:size], sums[:size])
 
 
@@ -126,34 +132,48 @@ def pair_tally(visitor: Visitor, counts: Floats, live: Live, places: Ints) -> Ta
     return Tally(items[:size], sums[:size])
 
 
+@inlined
+def in_phase(seconds: float, period: float, reach: float) -> float:
+    """1 for a whole number of periods, falling to 0 at `reach` from there."""
+    return max(1 - abs(seconds - period * np.rint(seconds / period)) / reach, 0.0)  # type: ignore[no-any-return]
+
+
 @compiled
 def own_tally(visitor: Visitor, places: Ints) -> Tally:
     """The person's count, recency and rhythm with each of their items. Ages are in days."""
     items, sums = new_tally(len(visitor.items), len(OWN_COLUMNS))
-    size, visit = 1, -1
-    for at, item in enumerate(visitor.items):
-        if visitor.visits[at] != visit:
-            visit, age = visitor.visits[at], max(visitor.ages[at], SESSION) / DAY
-            few, many, week, season = np.exp2(-visit / 3), np.exp2(-visit / 15), np.exp2(-age / 7), np.exp2(-age / 60)
-        place = open_place(items, sums, places, size, item)
-        if place == size:
-            size += 1
-            sums[place, LAST_AGE], sums[place, LAST_VISIT], sums[place, LAST_WEIGHT] = (
-                age,
-                visit + 1,
-                visitor.weights[at],
-            )
-        sums[place, WEIGHT] += visitor.weights[at]
-        if sums[place, FIRST_VISIT] != visit + 1:
-            sums[place, VISITS] += 1
-            sums[place, FEW_VISITS] += few
-            sums[place, MANY_VISITS] += many
-            sums[place, WEEK] += week
-            sums[place, SEASON] += season
-            sums[place, FIRST_AGE], sums[place, FIRST_VISIT] = age, visit + 1
-            if sums[place, VISITS] == 2:
-                sums[place, SECOND_AGE] = age
-    return Tally(items[:size], sums[:size])
+    history, visits, weights = visitor.items, visitor.visits, visitor.weights
+    size = start = 0
+    few = many = np.float32(1)
+    while start < len(history):
+        end, visit = start + 1, visits[start] + 1
+        while end < len(history) and visits[end] == visits[start]:
+            end += 1
+        age, since = np.float32(max(visitor.ages[start], SESSION) / DAY), (visitor.at - visitor.times[start]) / SECOND
+        week, season, small = np.exp2(-age / np.float32(7)), np.exp2(-age / np.float32(60)), 4 * many / (end - start)
+        hour, weekday = season * in_phase(since, DAY, 3 * HOUR), season * in_phase(since, 7 * DAY, DAY)
+        for at in range(start, end):
+            place = open_place(items, sums, places, size + 1, history[at])
+            if place > size:
+                size = place
+                sums[place, LAST_AGE], sums[place, LAST_VISIT] = age, visit
+                sums[place, LAST_WEIGHT], sums[place, LAST_SIZE] = weights[at], end - start
+            sums[place, WEIGHT] += weights[at]
+            if sums[place, FIRST_VISIT] != visit:
+                sums[place, VISITS] += 1
+                sums[place, FEW_VISITS] += few
+                sums[place, MANY_VISITS] += many
+                sums[place, WEEK] += week
+                sums[place, SEASON] += season
+                sums[place, SMALL_BASKETS] += small
+                sums[place, SAME_HOUR] += hour
+                sums[place, SAME_WEEKDAY] += weekday
+                sums[place, FIRST_AGE], sums[place, FIRST_VISIT] = age, visit
+                if sums[place, VISITS] == 2:
+                    sums[place, SECOND_AGE] = age
+        start, few, many = end, few * np.float32(2 ** (-1 / 3)), many * np.float32(2 ** (-1 / 15))
+        few, many = max(few, np.float32(1e-9)), max(many, np.float32(1e-9))  # Denormal numbers are slow.
+    return Tally(items[: size + 1], sums[: size + 1])
 
 
 @compiled

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shortlist.features.arrays import Bits, Doubles, Floats, Ints, Longs, compiled
+from shortlist.features.arrays import Bits, Doubles, Floats, Ints, Longs, compiled, inlined
 
 
 class Items(NamedTuple):
@@ -16,6 +16,7 @@ class Items(NamedTuple):
     content: Floats
     taste: Floats  # factors of who has what
     habits: Floats  # see `repeat_counts`
+    stages: Floats  # see `item_stages`
     links: Longs  # where the item's links start and end
     counts: Floats  # live: weighted events at each half-life
     showings: Floats  # live: impressions at each half-life
@@ -39,7 +40,7 @@ def enter_keys(table: Ints, keys: Longs, start: int, end: int) -> None:
         table[place] = row
 
 
-@compiled
+@inlined
 def row_of(table: Ints, keys: Longs, key: int) -> int:
     place = key & (len(table) - 1)
     while table[place] >= 0 and keys[table[place]] != key:

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shortlist.features.arrays import Bools, Doubles, Floats, Ints, Longs, compiled
+from shortlist.features.arrays import Bools, Doubles, Floats, Ints, Longs, compiled, inlined
 from shortlist.features.clock import DAY, HOUR, MINUTE
 from shortlist.features.items import Items
 
 HALF_LIVES = np.array([4 * MINUTE, 20 * MINUTE, 2 * HOUR, 12 * HOUR, 3 * DAY, 14 * DAY, 90 * DAY, np.inf])
 HALF_LIFE_NAMES = ("4m", "20m", "2h", "12h", "3d", "14d", "90d", "ever")
-FAST, SLOW, EVER = 2, 4, 7  # the half-lives of pairs and contexts, and the one that never decays
+FAST, SLOW, EVER = 1, 3, 7  # the half-lives of pairs and contexts, and the one that never decays
 LEADERS = 192
 CALM = 500  # A half-life that holds fewer events than about this has little say in the trend.
 PAIR_BUCKETS, PAIR_SLOTS, CONTEXT_SLOTS = 4096, 128, 1 << 19
@@ -85,7 +85,7 @@ def trend_weights(live: Live, now: float) -> Floats:
     return (decay / (live.totals[0] * decay + CALM)).astype(np.float32)
 
 
-@compiled
+@inlined
 def context_slot(token: int, item: int) -> int:
     return (token * 2654435761 + item) & (CONTEXT_SLOTS - 1)
 
@@ -107,7 +107,7 @@ def move_landmark(live: Live, items: Items, life: int, now: float) -> None:
         live.context_totals[:, slow] *= decay
 
 
-@compiled
+@inlined
 def raise_leader(leaders: Ints, counts: Floats, life: int, item: int) -> None:
     count, place = counts[item, life], LEADERS - 1
     if leaders[life, place] >= 0 and counts[leaders[life, place], life] > count:
@@ -122,7 +122,7 @@ def raise_leader(leaders: Ints, counts: Floats, life: int, item: int) -> None:
     leaders[life, place] = item
 
 
-@compiled
+@inlined
 def pair_slot(pairs: Ints, counts: Floats, item: int, other: int, fast: float, slow: float) -> int:
     """The pair's slot in the item's bucket. A new pair takes the place of the one that has faded most."""
     bucket, found = item % PAIR_BUCKETS, -1
@@ -134,7 +134,8 @@ def pair_slot(pairs: Ints, counts: Floats, item: int, other: int, fast: float, s
             worth = counts[bucket, slot, 0] / fast + 0.1 * (counts[bucket, slot, 1] + counts[bucket, slot, 2]) / slow
             if worth < least:
                 least, found = worth, slot
-        pairs[bucket, 0, found], pairs[bucket, 1, found], counts[bucket, found] = item + 1, other, 0
+        pairs[bucket, 0, found], pairs[bucket, 1, found] = item + 1, other
+        counts[bucket, found, 0] = counts[bucket, found, 1] = counts[bucket, found, 2] = 0
     return found
 
 

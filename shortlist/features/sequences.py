@@ -1,20 +1,20 @@
-"""What the towers and the item statistics learn from: each user's liked events, and where the recent window starts."""
+"""What the towers and the item statistics learn from: each user's liked events, and where the recent windows start."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from shortlist.data.attributes import rows_of
-from shortlist.features.arrays import Bools, Doubles, Floats, Ints, Longs, compiled, offsets
-from shortlist.features.clock import advanced, new_clock, readings
+from shortlist.features.arrays import Bits, Bools, Doubles, Floats, Ints, Longs, compiled, offsets
+from shortlist.features.clock import advanced, gap_bucket, new_clock, readings
 from shortlist.features.dataset import Dataset
 
-WINDOW_VISITS = 60_000
+WINDOW_VISITS, WINDOW_EVENTS, MAX_WINDOWS = 60_000, 300_000, 4
 REPEAT_SHARE = 0.05
 
 
 class Sequences(NamedTuple):
-    """User u has the events from starts[u] to starts[u + 1]. Those from cuts[u] on are in the window."""
+    """User u has the events from starts[u] to starts[u + 1]. Window w ends at cuts[w, u], and the past at cuts[0, u]."""
 
     starts: Longs
     cuts: Longs
@@ -34,27 +34,34 @@ def visit_openings(user: Ints, time: Longs) -> Bools:
     return opens
 
 
-def recent_window(data: Dataset) -> Bools:
-    """The events that teach the ranker, and that the first towers and statistics must not see.
+def recent_windows(data: Dataset) -> Bits:
+    """For each event, 0 if it is in the past, or else the number of its window.
 
-    The window is chosen by number of visits and never by the calendar, since traffic can stop and start.
+    The ranker learns from each window with towers and statistics that have seen only what came before. Windows are
+    chosen by counts and never by the calendar, since traffic can stop and start. Where visits are few, there are
+    several windows: one long one would leave the towers far staler than they are when serving.
     """
     log = data.events
     opens = visit_openings(log.user, log.time)
-    share = float(np.clip(WINDOW_VISITS / max(opens.sum(), 1), 0.03, 0.15))
+    share = float(np.clip(min(WINDOW_VISITS / opens.sum(), WINDOW_EVENTS / len(opens)), 0.03, 0.5))
     if data.timed:
-        return log.time > np.quantile(log.time[opens], 1 - share, method="lower")
-    place, lengths = np.arange(len(opens)), np.diff(log.starts)
-    last = max(1, int(share * len(opens) / max(data.users, 1) / 1.5))
-    held = np.clip(lengths // 4, 1, last) * (lengths > 1)
-    return np.asarray(place >= (log.starts[1:] - held)[log.user])
+        count = min(int(np.ceil(share / 0.125)), MAX_WINDOWS)
+        edges = np.quantile(log.time[opens], np.linspace(1 - share, 1, count + 1)[:-1], method="lower")
+        return edges.searchsorted(log.time).astype(np.uint8)
+    lengths = np.diff(log.starts)
+    each = max(1, int(min(share, 0.125) * len(opens) / data.users / 1.5))  # of a user's last events in a window
+    count = int(np.clip(round(WINDOW_VISITS / 1.4 / (each * data.users)), 1, 2))
+    from_end = log.starts[1:][log.user] - 1 - np.arange(len(opens))
+    windows = count - from_end // np.clip(lengths // (4 * count), 1, each)[log.user]
+    return np.where(from_end < lengths[log.user] - 1, np.maximum(windows, 0), 0).astype(np.uint8)
 
 
-def make_sequences(data: Dataset, window: Bools, seed: int) -> Sequences:
+def make_sequences(data: Dataset, windows: Bits, seed: int) -> Sequences:
     log, liked = data.events, np.flatnonzero(data.weights > 0)
     user, time = log.user[liked], log.time[liked]
     starts, opens = offsets(np.bincount(user, minlength=data.users)), visit_openings(user, time)
-    cuts = starts[1:] - np.bincount(user[window[liked]], minlength=data.users)
+    later = (user[windows[liked] > window] for window in range(max(int(windows.max()), 1) + 1))
+    cuts = np.array([starts[1:] - np.bincount(users, minlength=data.users) for users in later])
     seconds = np.zeros(len(liked))
     if data.timed:
         times = np.sort(log.time)
@@ -84,15 +91,20 @@ def shuffled_visits(opens: Bools, seed: int) -> Ints:
 
 @compiled
 def repeat_counts(sequences: Sequences, ends: Longs, items: int) -> Floats:
-    """For each item: its users, those who came back for it, their returns, and the sum of log days between."""
-    counts = np.zeros((items, 4), np.float32)
+    """For each item: its users, those who came back for it, their returns, the sum of log days between,
+    and the sum of its shares of the visits that it was in."""
+    counts = np.zeros((items, 5), np.float32)
     owner, last_visit = np.full(items, -1, np.int32), np.zeros(items, np.int64)
     returned = np.zeros(items, np.bool_)
-    visit = 0
+    visit = size = 0
     for user in range(len(ends)):
         for at in range(sequences.starts[user], ends[user]):
             item = sequences.item[at]
-            visit = at if sequences.opens[at] else visit
+            if sequences.opens[at]:
+                visit, size = at, 1
+                while at + size < ends[user] and not sequences.opens[at + size]:
+                    size += 1
+            counts[item, 4] += 1 / size
             if owner[item] != user:
                 owner[item], returned[item] = user, False
                 counts[item, 0] += 1
@@ -111,3 +123,10 @@ def people_repeat(data: Dataset, sequences: Sequences) -> bool:
     is_rating = np.isfinite(data.signals.dislike)[(sequences.action - 1) // 3]
     follow_ups = 0 if is_rating.all() else min(is_rating.sum(), (~is_rating).sum())
     return bool(counts[2] - follow_ups > max(REPEAT_SHARE * (counts[0] + counts[2]), 2))
+
+
+def longest_gap(sequences: Sequences) -> int:
+    """The bucket of the longest gap between a user's visits that is common enough to learn."""
+    gaps = np.diff(sequences.seconds, prepend=0, append=0)
+    gaps[sequences.starts] = 0
+    return gap_bucket(float(np.quantile(gaps[gaps > 0], 0.995))) if (gaps > 0).any() else 0

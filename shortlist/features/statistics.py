@@ -97,3 +97,19 @@ def item_taste(sequences: Sequences, ends: Longs, items: int) -> Floats:
         real = squares > 1e-6 * squares[-1]
         basis = basis @ (axes * real / np.sqrt(np.where(real, squares, 1))).astype(np.float32)
     return np.asarray(basis, np.float32)
+
+
+def item_stages(sequences: Sequences, ends: Longs, items: int) -> Floats:
+    """Where in a history each item tends to come. Without times, this is all that tells a new item from an old one.
+
+    The columns: its count among users' latest events, its mean share of the way through, and its mean log depth.
+    """
+    places, user = before(sequences, ends)
+    item, lengths = sequences.item[places], ends - sequences.starts[:-1]
+    depth = (places - sequences.starts[user]).astype(np.float32)
+    share, counts = (depth + 0.5) / lengths[user].astype(np.float32) - 0.5, np.bincount(item, minlength=items)
+    latest = np.bincount(item, 0.5 ** np.minimum(lengths[user] - 1 - depth, 30), items)
+    lateness = np.bincount(item, share, items) / (counts + 2)
+    usual = np.log1p(depth)
+    depths = (np.bincount(item, usual, items) + usual.mean()) / (counts + 1)
+    return np.stack((latest, lateness, depths), axis=1).astype(np.float32)

@@ -14,8 +14,10 @@ from shortlist.features.signals import START, Signals, weigh
 class Visitor(NamedTuple):
     """Liked events, the latest first."""
 
+    at: int
     now: float  # on the clock
     items: Ints
+    times: Longs
     ages: Doubles  # seconds before now
     visits: Ints  # how many visits before the latest
     weights: Floats
@@ -71,8 +73,10 @@ def read_visitor(
     items, ages = wanted[places].astype(np.int32), np.maximum(now - seconds[places], 0)
     seen, disliked = wanted[wanted >= 0].astype(np.int32), wanted[(wanted >= 0) & (weights == 0)].astype(np.int32)
     return Visitor(
+        at,
         now,
         items,
+        times[places],
         ages,
         visits[:liked],
         weights[places],

@@ -28,8 +28,11 @@ def train_towers(order: Order, work: Path, first: bool) -> list[float]:
     towers = TwoTowers(order.recipe, tokens, content, order.vocabulary, order.situations)
     trainer, gaps = Trainer(towers, sequences), []
     width = sequences.context_tokens.shape[1] + sequences.user_tokens.shape[1]
-    for learn, folder in (trainer.learn_past, order.draft), (trainer.learn_window, order.final):
-        learn()
+    for window, folder in enumerate(order.folders):
+        if window:
+            trainer.learn_window(window)
+        else:
+            trainer.learn_past()
         if first:
             gaps.append(export_towers(towers, width, folder))
     return gaps
@@ -39,9 +42,9 @@ def train_ranker(order: Order, work: Path) -> list[float]:
     lists = load_arrays(work, Lists)
     trainer, width = RankerTrainer(lists, order.situations, order.recipe.seed), lists.situations.shape[1]
     trainer.learn_from(np.arange(order.lists))
-    gaps = [export_ranker(trainer.for_raw_features(), width, order.draft)]
+    gaps = [export_ranker(trainer.for_raw_features(), width, order.folders[-2])]
     trainer.learn_all()
-    return [*gaps, export_ranker(trainer.for_raw_features(), width, order.final)]
+    return [*gaps, export_ranker(trainer.for_raw_features(), width, order.folders[-1])]
 
 
 def end_with_parent() -> None:

@@ -64,14 +64,14 @@ class Average:
             mean.copy_(kept)
 
 
-def fit(model: nn.Module, rounds: Iterable[float], patience: int, name: str) -> int:
+def fit(model: nn.Module, rounds: Iterable[float], patience: int, name: str, measure: str = "score") -> int:
     """Leave the model with the weights of its best round, and return that round's number.
 
     `rounds` trains the model as it is read, and yields a validation score after each round. Higher is better.
     """
     best, best_round, kept = -float("inf"), 0, None
     for number, score in enumerate(rounds, 1):
-        log.info("  %s, round %d: %.4f", name, number, score)
+        log.info("  %s, round %d: validation %s %.4f", name, number, measure, score)
         if score > best:
             best, best_round, kept = score, number, None  # Free the last copy before making the next.
             kept = copy.deepcopy(model.state_dict())

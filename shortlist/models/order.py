@@ -16,8 +16,7 @@ class Order(BaseModel):
     recipe: Recipe
     vocabulary: int
     situations: int
-    draft: Path  # for networks that have not seen the held-out events
-    final: Path
+    folders: list[Path]  # for the networks that have seen the past, and then each further window
     verbose: bool
     lists: int = 0  # If not 0, train the ranker, and its draft on this many of the first lists.
 

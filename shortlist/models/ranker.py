@@ -17,7 +17,7 @@ from shortlist.models.losses import product_type
 from shortlist.models.towers import Dropout, small_embedding
 
 OPT = dict(
-    wide=128, narrow=32, rate=0.003, decay=0.05, rows=4096, dropout=0.1, gate=False, avg=0.05, noise=0.0, epochs=20
+    wide=64, narrow=32, rate=0.003, decay=0.05, rows=4096, dropout=0.0, gate=False, avg=0.05, noise=0.0, epochs=20
 ) | json.loads(os.environ.get("RANKER", "{}"))
 
 
@@ -97,7 +97,7 @@ class RankerTrainer:
                     parts = np.array_split(check, 1 + len(check) // 128)
                     yield -sum(float(self.loss(part)) * len(part) for part in parts) / len(check)
 
-        fit(self.ranker, rounds(), 2, "ranker")
+        return fit(self.ranker, rounds(), 2, "ranker", "log-likelihood")
 
     def learn_all(self) -> None:
         """Go on from the best weights with every list."""

@@ -26,11 +26,13 @@ class Recipe:
     batch: int = 1024
     uniform: int = 256
     rate: float = 0.003
-    id_rate: float = 0.01
+    id_rate: float = 0.005
     id_dropout: float = 0.1
-    decay: float = 0.0
+    decay: float = 2
     average: float = 0.5
     mask: bool = True
+    tune: float = 0.3
+    rounds: int = 20
 
 
 def choose_recipe(sequences: Sequences, repeats: bool, seed: int) -> Recipe:
@@ -41,8 +43,8 @@ def choose_recipe(sequences: Sequences, repeats: bool, seed: int) -> Recipe:
     recipe = Recipe(
         length=int(np.clip(np.quantile(lengths, 0.98) + 1, 8, 128 if deep else 64)),
         blocks=2 if deep else 1,
-        dropout=float(np.interp(np.log(per_item), np.log([15, 250]), [0.5, 0.1])),
-        budget=max(20_000_000, 3 * events) if deep else max(8_000_000, 2 * events),
+        dropout=float(np.interp(np.log(per_item), np.log([15, 250]), [0.4, 0.1])),
+        budget=max(20_000_000, 3 * events) if deep else max(6_000_000, 2 * events),
         repeats=repeats,
         seed=seed,
     )

@@ -1,7 +1,7 @@
 """Training of the two towers."""
 
 from collections.abc import Iterator
-from itertools import count, islice
+from itertools import chain, islice
 
 import numpy as np
 import torch
@@ -10,14 +10,14 @@ from torch.nn import functional
 
 from shortlist.features.arrays import Floats, Ints, Longs
 from shortlist.features.sequences import Sequences
-from shortlist.models.batches import Batch, batches, groups, spans
+from shortlist.models.batches import ERAS, Batch, batches, eras_before, groups, spans
 from shortlist.models.loop import Average, RowAdam, best_device, descend, fit
 from shortlist.models.losses import StreamingFrequency, in_batch_softmax
 from shortlist.models.recipe import Recipe
 from shortlist.models.towers import ItemTower, UserTower
 
 ROUND = 1_000_000  # events between two validations, at most
-VALIDATION_USERS, VALIDATION_RIVALS = 10_000, 20_000
+VALIDATION_USERS, VALIDATION_RIVALS = 5000, 20_000
 
 
 class TwoTowers(nn.Module):
@@ -29,7 +29,7 @@ class TwoTowers(nn.Module):
         self.recipe, self.frequency = recipe, StreamingFrequency(len(tokens))
         self.ids = nn.Embedding.from_pretrained(torch.zeros(len(tokens), recipe.width), freeze=False, sparse=True)
         self.item_tower = ItemTower(recipe, vocabulary, content.shape[1])
-        self.user_tower = UserTower(recipe, situations)
+        self.user_tower = UserTower(recipe, situations + ERAS)
         self.register_buffer("tokens", torch.from_numpy(tokens), persistent=False)
         self.register_buffer("content", torch.from_numpy(content), persistent=False)
 
@@ -49,6 +49,8 @@ class TwoTowers(nn.Module):
         situation = self.tensor(batch.situation)
         if self.training:  # A request may leave out its context.
             situation = situation * (torch.rand(len(situation), 1, situation.shape[2], device=pool.device) > 0.15)
+        era = self.tensor(batch.era)[..., None]
+        situation = torch.cat((situation, (era > 0) * (len(self.user_tower.situations) - era)), 2)
         items = pool.index_select(0, self.tensor(batch.items).flatten()).unflatten(0, batch.items.shape)
         users = self.user_tower(items, self.tensor(batch.gaps), self.tensor(batch.actions), situation, False)
         return users.flatten(0, 1), pool
@@ -94,9 +96,22 @@ class Trainer:
         if distributed.is_initialized():
             self.rank, self.world = distributed.get_rank(), distributed.get_world_size()
             self.step = nn.parallel.DistributedDataParallel(towers, broadcast_buffers=False)
-        dense = [*towers.item_tower.parameters(), *towers.user_tower.parameters()]
+        self.untrained = [weights.detach().clone() for weights in self.dense()]
+        self.reset()
+
+    def dense(self) -> list[nn.Parameter]:
+        return [*self.towers.item_tower.parameters(), *self.towers.user_tower.parameters()]
+
+    def count(self, ends: Longs) -> int:
+        return int((ends - self.events.starts[:-1]).sum())
+
+    def reset(self) -> None:
+        towers, recipe = self.towers, self.recipe
+        towers.ids.weight.data.zero_()
+        for weights, untrained in zip(self.dense(), self.untrained, strict=True):
+            weights.data.copy_(untrained)
         self.optimisers = [
-            torch.optim.AdamW(dense, recipe.rate, betas=(0.9, 0.98), weight_decay=0.01, fused=True),
+            torch.optim.AdamW(self.dense(), recipe.rate, betas=(0.9, 0.98), weight_decay=0.01, fused=True),
             RowAdam(towers.ids.weight, recipe.id_rate, recipe.decay),
         ]
         self.known = np.empty(0, np.int64)
@@ -112,53 +127,65 @@ class Trainer:
         self.towers.ids.weight.data[self.towers.tensor(new)] = self.towers.tensor(noise)
         self.known = known
 
-    def stream(self, ends: Longs, recent: bool = False) -> Iterator[Batch]:
+    def stream(self, ends: Longs, since: Longs | None = None) -> Iterator[Batch]:
         """Pass after pass over the events before `ends`. Each process takes its share of every group."""
+        eras = eras_before(self.events, ends)
         while True:
-            rows = spans(self.events, ends, self.recipe.length, self.random)
-            if recent:
-                rows = rows[rows[:, 2] > self.events.cuts[rows[:, 0]]]
+            rows = spans(self.events.starts, ends, self.recipe.length, self.random)
+            if since is not None:
+                rows = rows[rows[:, 2] > since[rows[:, 0]]]
             parts = groups(rows, self.recipe.batch, self.random)
             parts = [part[self.rank % len(part) :: self.world] for part in parts]
             yield from batches(
-                self.events, parts, self.known, self.recipe.uniform, self.random.spawn(self.world)[self.rank]
+                self.events, eras, parts, self.known, self.recipe.uniform, self.random.spawn(self.world)[self.rank]
             )
 
     def validation(self) -> list[tuple[Batch, Longs]]:
         """Some users' first visits in the window."""
-        starts, cuts = self.events.starts, self.events.cuts
+        starts, cuts = self.events.starts, self.events.cuts[0]
         users = np.flatnonzero((cuts < starts[1:]) & (cuts > starts[:-1]))
         users = self.random.permutation(users)[:VALIDATION_USERS]
         rows = np.stack((users, np.maximum(cuts + 1 - self.recipe.length, starts[:-1])[users], cuts[users] + 1), 1)
         parts = groups(rows, 16 * self.recipe.batch, self.random) if len(rows) else []
-        made = batches(self.events, parts, self.known, min(3 * len(self.known), VALIDATION_RIVALS), self.random)
+        eras = np.zeros(len(self.events.item), np.uint8)
+        made = batches(self.events, eras, parts, self.known, min(3 * len(self.known), VALIDATION_RIVALS), self.random)
         return [(batch, part[:, 2] - part[:, 1]) for batch, part in zip(made, parts, strict=True)]
 
     def learn_past(self) -> None:
-        cuts = self.events.cuts
+        cuts = self.events.cuts[0]
         self.admit(cuts)
-        past = int((cuts - self.events.starts[:-1]).sum())
+        past = self.count(cuts)
         self.steps = max(min(past, ROUND) // self.recipe.batch, 16)
         stream, checks = self.stream(cuts), self.validation()
         average = Average(self.towers, self.recipe.average / 8)
 
+        most = min(self.recipe.budget // (self.steps * self.recipe.batch), self.recipe.rounds)
+
         def rounds() -> Iterator[float]:
-            for _ in islice(count(), min(self.recipe.budget // (self.steps * self.recipe.batch), 60)):
+            for _ in range(most):
                 steps = average.along(islice(stream, self.steps), self.steps // 8)
                 descend(self.towers, self.optimisers, self.step, steps)
                 with average.applied():
                     total = sum(self.towers.validate(*check) * len(check[1]) for check in checks)
                     yield total / max(sum(len(lengths) for _, lengths in checks), 1)
 
-        self.rounds = fit(self.towers, rounds(), max(2, past // ROUND // 4), "towers")
+        self.rounds = fit(self.towers, rounds(), max(2, past // ROUND // 4), "towers", "NDCG")
+        self.overfits = self.rounds < most - 1 and self.rounds * self.steps * self.recipe.batch > 4 * past
 
-    def learn_window(self) -> None:
-        """Go on from the best weights: one round on everything, and then on the histories that reach the window."""
-        ends = self.events.starts[1:]
+    def learn_window(self, window: int) -> None:
+        """Take in one more window: by turns everything so far, and the histories that reach into it."""
+        since, ends = self.events.cuts[window - 1 : window + 1]
+        if (since == ends).all():
+            return
+        steps, streams = self.rounds * self.steps // 3, [self.stream(ends), self.stream(ends, since)]
+        if self.overfits:  # Towers that know the past by heart learn little from more, so these start again.
+            self.reset()
+            steps, streams = (
+                (self.rounds + 1) * self.steps * self.count(ends) // self.count(self.events.cuts[0]),
+                streams[:1],
+            )
         self.admit(ends)
-        window = int((ends - self.events.cuts).sum())
-        steps = max(min(self.rounds * self.steps // 3, 40 * window // self.recipe.batch), 16)
-        average = Average(self.towers, 0.1)
-        mixed = (batch for pair in zip(self.stream(ends), self.stream(ends, True), strict=True) for batch in pair)
-        descend(self.towers, self.optimisers, self.step, average.along(islice(mixed, steps), max(steps // 24, 1)))
+        average, steps = Average(self.towers, 0.1), max(steps, 16)
+        mixed = islice(chain.from_iterable(zip(*streams, strict=True)), steps)
+        descend(self.towers, self.optimisers, self.step, average.along(mixed, max(steps // 64, 1)))
         average.swap()

@@ -107,5 +107,5 @@ class UserTower(nn.Module):
         bias = self.bias[:, :, :length, :length]
         for depth, block in enumerate(self.blocks, 1):
             states = block(states, bias, -1 if last_only and depth == len(self.blocks) else 0)
-        states = self.out(states) + functional.embedding(situation, self.situations).sum(2)
+        states = self.out(states) + functional.embedding(situation, self.situations, padding_idx=0).sum(2)
         return functional.normalize(states, dim=2) * self.scale
