@@ -11,6 +11,7 @@ import polars as pl
 
 from shortlist.data import names
 from shortlist.data.attributes import IDS, SWITCHES, VECTORS, WORDS, attribute_kinds
+from shortlist.data.context import ITEM, follows_item, reason_in_name
 from shortlist.data.files import open_tables
 from shortlist.data.inference import count_stated, infer
 from shortlist.data.names import Role
@@ -62,6 +63,21 @@ def name_for(column: pl.Series, headerless: bool, taken: list[str]) -> str:
     return f"{name}_given" if name in (*taken, *IDS, *SWITCHES) else name
 
 
+def about_events(cells: pl.DataFrame, items: pl.Series, options: ReadOptions) -> list[str]:
+    """Where a file of events is given as the items, its columns that say nothing of the item.
+
+    As attributes they would show a customer on an item, and keep that id after the customer is deleted.
+    """
+    people = [name for name in cells.columns if names.could_be("user", [name], options)]
+    if not people or items.n_unique() > 0.8 * len(items):
+        return []
+    named = [name for name in cells.columns if reason_in_name(name) == ITEM or names.has_word(name, "price")]
+    kept = [
+        column.name for column in cells if column.name in named or (holds_text(column) and follows_item(column, items))
+    ]
+    return [name for name in cells.columns if name in people or name not in kept]
+
+
 def read_table(table: Table, role: Role, options: ReadOptions) -> pl.DataFrame:
     key, cells = f"{role}_id", table.rows.collect()
     table = replace(table, rows=cells.lazy())
@@ -78,6 +94,9 @@ def read_table(table: Table, role: Role, options: ReadOptions) -> pl.DataFrame:
         notes.append(f"Set aside with no id: {len(places):,}, the first at {table.unit} {places[0]}.")
     cells, entities = cells.filter(ids[key].is_not_null()).drop(source), ids.select(key).drop_nulls()
 
+    if role == "item" and (unused := about_events(cells.drop(PLACE), entities[key], options)):
+        cells = cells.drop(unused)
+        notes.append(f"These rows are events. Left out, as they do not describe the item: {', '.join(unused)}.")
     if switch := find_switch(table, cells, role):
         name, truth = switch
         cells, entities = cells.drop(name), entities.with_columns(truth)

@@ -176,3 +176,11 @@ def test_any_json_values_give_a_table_of_the_known_types():
         assert all(dtype in known for dtype in table.dtypes)
         assert len(attribute_kinds(table)) == 3
         assert len(json.loads(json.dumps(list(rows_of(table)), allow_nan=False))) == 3
+
+
+def test_order_lines_given_as_items_keep_what_describes_the_item_and_no_customer(desk):
+    lines = [f"{n},A{n % 3},Mug number {n % 3},{n % 4 + 1},2.5,c{n % 7},{'UK' if n % 5 else 'FR'}" for n in range(60)]
+    content = "\n".join(["InvoiceNo,StockCode,Description,Quantity,UnitPrice,CustomerID,Country", *lines])
+    kinds, rows = desk.catalogue(desk.write("orders.csv", content))
+    assert set(kinds) == {"Description", "UnitPrice"}
+    assert rows[0] == {"item_id": "A0", "Description": "Mug number 0", "UnitPrice": 2.5}
