@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from shortlist.data.attributes import table_of
-from shortlist.errors import BadInputError, RefusedError
+from shortlist.errors import BadInputError, RefusedError, UnavailableError
 from shortlist.services.gate import refusals
 from shortlist.services.importing import import_command
 from shortlist.services.training import build_version
@@ -77,6 +77,10 @@ def scratch_folder(path: Path) -> Iterator[Path]:
     try:
         (own / "version").mkdir(parents=True)
         yield own
+    except Exception as error:
+        if shutil.disk_usage(path.parent).free < 2**20:  # Each library reports this in its own obscure way.
+            raise UnavailableError(f"The disk of {path.parent} is full. Make room, and run this again.") from error
+        raise
     finally:
         shutil.rmtree(path, ignore_errors=True)
 

@@ -218,7 +218,7 @@ def in_background(server: Any, command: str) -> None:
     def wait() -> None:
         flags = "aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress"
         while any(map(server.info("persistence").get, flags)):
-            time.sleep(0.05)
+            time.sleep(0.02)
 
     wait()
     server.execute_command(command)

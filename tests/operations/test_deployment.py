@@ -70,6 +70,7 @@ def client(ports):
 
 def test_the_compose_file_is_valid_and_its_three_commands_work_together(cli, home, env, ports, client, tmp_path):
     program("redis-server")
+    env["WORKERS"] = "1"
     compose = output(
         program("docker-compose"), "-f", ROOT / "docker-compose.yml", "config", "--format", "json", env=env
     )

@@ -1,14 +1,17 @@
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from shortlist.data.schema import Event
 from shortlist.engine.report import Report, Score
 from shortlist.services import rebuild
 from shortlist.services.gate import refusals
+from shortlist.store.changes import ItemsUpdated
 from tests.helpers import ids
-from tests.operations.steps import event, opened, post, serving, versions, wait_for_version
+from tests.operations.steps import opened, post, serving, versions, wait_for_version
 
 
 def score(ndcg, error=0.005):
@@ -66,9 +69,9 @@ def test_a_refusal_exits_3_keeps_the_old_version_and_yields_to_force(cli, home, 
 
 def test_a_worker_that_starts_after_refusals_and_a_rollback_misses_nothing(cli, home, poor_index):
     first = serving(cli, home)
-    with home.serve() as client:
-        post(client, "items", items=[{"item_id": "hit"}, {"item_id": "i0", "available": False}])
-        post(client, "events", events=[event(f"fan{n}", "hit") for n in range(200)])
+    with opened(home) as store:
+        store.write(ItemsUpdated([{"item_id": "hit"}, {"item_id": "i0", "available": False}]))
+        store.add_events([Event(f"fan{n}", "hit", time.time_ns() // 1000) for n in range(200)])
     cli(home, "rebuild")
     poor_index()
     for _ in range(3):
@@ -84,7 +87,7 @@ def test_a_worker_that_starts_after_refusals_and_a_rollback_misses_nothing(cli, 
 def test_old_versions_and_their_part_of_the_log_are_pruned(cli, home):
     for _ in range(4):
         with opened(home) as store:
-            store.backend.append(b'e{"events":[["u","i1",1,null,null,null,null,null]]}', [], 0)
+            store.add_events([Event("u", "i1", 1)])
         cli(home, "rebuild", "--index-only")
     with opened(home) as store:
         assert len(store.changes(0)) == 2
