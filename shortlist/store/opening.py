@@ -2,7 +2,7 @@
 
 import logging
 import secrets
-from contextlib import closing
+from contextlib import closing, suppress
 
 import polars as pl
 
@@ -43,13 +43,10 @@ def open_store(settings: Settings) -> Store:
 
 def restore_store(settings: Settings) -> None:
     """Refill a live store that is lost. One that works is left alone, since it has events that the archive lacks."""
+    with suppress(LostError):
+        open_store(settings).close()
+        raise BadInputError("The live store is in order, so there is nothing to restore.")
     archive = Archive(settings)
-    try:
-        if archive.state.live != "redis" or settings.redis_url:
-            open_store(settings).close()
-            raise BadInputError("The live store is in order, so there is nothing to restore.")
-    except LostError:
-        pass
     archive.state.live = None
     archive.commit()
     open_store(settings).close()
@@ -58,10 +55,7 @@ def restore_store(settings: Settings) -> None:
 def set_up(settings: Settings, archive: Archive) -> None:
     state = archive.state
     if state.live == "redis":
-        raise BadInputError(
-            "This home keeps its live state in Redis. Set SHORTLIST_REDIS_URL. "
-            "To give Redis up, with what came after the last rebuild, run `shortlist restore`."
-        )
+        raise BadInputError("This home keeps its live state in Redis. Set SHORTLIST_REDIS_URL.")
     has_tables = any(name.endswith(".parquet") for name in archive.folder.names())
     if not archive.exists and (has_tables or (settings.home / FILE).exists()):
         raise BadInputError(f"{archive.folder.address('state.json')} is missing. Check storage_url, or put it back.")

@@ -40,7 +40,8 @@ def test_a_home_moves_to_redis_and_its_backup_is_a_home_that_holds_the_same(cli,
         with pytest.raises(UnavailableError, match="moved to Redis"):
             forgotten_server.add_events([Event("u1", "lost", 1)])
     assert not list(used.path.glob("live.*"))
-    assert "SHORTLIST_REDIS_URL" in cli(used, "rebuild", status=2).stderr
+    for command in "rebuild", "restore":
+        assert "SHORTLIST_REDIS_URL" in cli(used, command, status=2).stderr
 
     cli(moved, "backup", backup.path)
     assert "exists" in cli(moved, "backup", backup.path, status=2).stderr
