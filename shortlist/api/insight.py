@@ -26,6 +26,7 @@ async def status(service: Service, request: Request) -> Status:
         users=version.report["users"],
         items=version.report["items"],
         repeats=version.report["repeats"],
+        context_fields=list(service.engine.model.spec.encoders["contexts"].kinds),
         scores=version.report["scores"],
         available_items=int(np.count_nonzero(catalogue.available)),
         attributes=[name for name in catalogue.names if name not in ("item_id", "available")],

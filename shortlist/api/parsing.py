@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
 from shortlist.api.access import Headers
-from shortlist.api.schemas import MAX_BODY, MAX_ROWS
+from shortlist.api.schemas import MAX_BODY, MAX_ROWS, NewEvent
 from shortlist.errors import BadInputError
 
 TOO_LARGE = f"A body takes up to {MAX_BODY >> 20} MiB, and a write up to {MAX_ROWS:,} rows. Send smaller batches."
@@ -50,12 +51,16 @@ def parse(schema: type[BaseModel], body: bytes | None, query: bytes) -> BaseMode
         raise HTTPException(413, TOO_LARGE)
     if body and faults[0]["type"] == "json_invalid":
         refuse_surrogates(body)
-    raise BadInputError(
-        " ".join(
-            f"{'.'.join(map(str, fault['loc']))[:200] or 'body'}: {fault['msg'].removeprefix('Value error, ')}."
-            for fault in faults
-        )
-    )
+    raise BadInputError(" ".join(describe(fault, schema) for fault in faults))
+
+
+def describe(fault: ErrorDetails, schema: type[BaseModel]) -> str:
+    place, message = ".".join(map(str, fault["loc"]))[:200] or "body", fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "extra_forbidden":
+        # An event is the only row with fixed fields.
+        fields = (schema if len(fault["loc"]) == 1 else NewEvent).model_fields
+        message = f"there is no such field. This call takes {', '.join(fields) or 'none'} here"
+    return f"{place}: {message}."
 
 
 def fields_of(query: bytes) -> dict[str, str]:

@@ -148,6 +148,7 @@ class Status:
     users: int
     items: int
     repeats: bool
+    context_fields: list[str]
     scores: dict[str, dict[str, float | None]]
     available_items: int
     attributes: list[str]

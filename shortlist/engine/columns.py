@@ -70,7 +70,8 @@ class Column:
     def places(self, rows: Ints) -> NDArray[np.intp]:
         starts, ends = self.spans(rows)
         lengths = ends - starts
-        return np.repeat(ends - lengths.cumsum(), lengths) + np.arange(int(lengths.sum()))
+        places: NDArray[np.intp] = np.repeat(ends - lengths.cumsum(), lengths) + np.arange(lengths.sum())
+        return places
 
     def among(self, codes: Codes, size: int) -> Bools:
         """The rows that hold one of these codes."""

@@ -67,11 +67,13 @@ class Engine:
         else:
             candidates, page = self.under_rules(self.rules(request.scenario), query, allowed, exclude, k, request)
 
-        answer = self.answer(page, query if request.explain else None)
+        answer = self.answer(page)
         if len(page.rows) < len(candidates.rows) and len(given) + len(page.rows) < MAX_PAGED:
             answer.cursor = write_cursor(given.tobytes() + self.model.keys.take(page.rows).tobytes())
         rest = perf_counter() - filtered - sum(self.model.timings.values())
         self.timings = {"filter": filtered - started, **self.model.timings, "select": rest}
+        if request.explain:
+            self.explain(answer, page, query)
         return answer
 
     def under_rules(
@@ -97,7 +99,7 @@ class Engine:
         exclude = self.known_rows([request.item_id, *(request.exclude or ())])
         candidates = self.model.similar(row, self.filters.allowed(request.filter), request.k, exclude)
         page = select(candidates, request.k, None, 0, self.model.directions)
-        answer = self.answer(page, None)
+        answer = self.answer(page)
         if request.explain:
             for item, sources in zip(answer.items, page.sources.tolist(), strict=True):
                 item.reason = Reason(source_names(sources), [request.item_id])
@@ -114,20 +116,22 @@ class Engine:
         scores = self.model.rank(query, scored) if len(scored) else np.empty(0, np.float32)
         candidates = Scored(scored, scores, np.zeros(len(scored), np.uint8))
         page = select(candidates, len(scored), None, 0, self.model.directions)
-        answer = self.answer(page, query if request.explain else None)
+        answer = self.answer(page)
+        if request.explain:
+            self.explain(answer, page, query)
         listed, lowest = set(scored.tolist()), float(scores.min(initial=0))
         rest = [(row < 0, item_id) for item_id, row in zip(item_ids, rows.tolist(), strict=True) if row not in listed]
         answer.items += [ListedItem(item_id, lowest - 1 - last) for last, item_id in sorted(rest, key=lambda p: p[0])]
         return answer
 
-    def answer(self, page: Scored, explained: Query | None) -> ItemList:
-        item_id = self.model.item_id
-        items = list(map(ListedItem, map(item_id, page.rows.tolist()), page.scores.tolist()))
-        if explained and items:
-            causes = self.model.because(explained, page.rows)
-            for item, sources, rows in zip(items, page.sources.tolist(), causes, strict=True):
-                item.reason = Reason(source_names(sources), list(map(item_id, rows)))
-        return ItemList(f"{random.getrandbits(96):024x}", self.version, items)
+    def answer(self, page: Scored) -> ItemList:
+        items = map(ListedItem, map(self.model.item_id, page.rows.tolist()), page.scores.tolist())
+        return ItemList(f"{random.getrandbits(96):024x}", self.version, list(items))
+
+    def explain(self, answer: ItemList, page: Scored, query: Query) -> None:
+        causes = self.model.because(query, page.rows) if answer.items else []
+        for item, sources, rows in zip(answer.items, page.sources.tolist(), causes, strict=True):
+            item.reason = Reason(source_names(sources), list(map(self.model.item_id, rows)))
 
     def rules(self, scenario: str) -> Rules:
         rules = self.kept_rules.get(scenario)

@@ -5,7 +5,6 @@ import json
 import logging
 import os
 import socket
-import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -51,7 +50,7 @@ def serve_command(settings: Settings, arguments: argparse.Namespace) -> None:
             server_header=False,
             timeout_keep_alive=IDLE_SECONDS,
             timeout_graceful_shutdown=STOP_SECONDS,
-            timeout_worker_healthcheck=60,
+            timeout_worker_healthcheck=15,
         )
         logging.getLogger("uvicorn").setLevel(logging.CRITICAL)  # here only: a failed start is reported below
         supervisor = Multiprocess(config, [listener])
@@ -76,12 +75,12 @@ def start_worker(settings: Settings, run_folder: Path, url: str) -> ASGIApp:
             # This one replaces a worker that died. Giving up would stop the healthy ones too, so it tries again.
             log.error("A new worker could not start. %s", error if isinstance(error, ShortlistError) else "")
             time.sleep(1)
-            sys.exit(1)
+            os._exit(1)
         if isinstance(error, ShortlistError):
             note = run_folder / f"failure-{os.getpid()}"
             note.write_text(json.dumps([isinstance(error, BadInputError), str(error)]))
             note.replace(run_folder / "failure")
-        sys.exit(STARTUP_FAILURE)
+        os._exit(STARTUP_FAILURE)  # While Python tidies up, the supervisor would wait for its ping to time out.
     (run_folder / "served").touch()
     return app
 

@@ -17,6 +17,8 @@ def event(**fields):
 
 WRONG = [
     ("recommend", {"userid": "u1"}, "userid"),
+    ("recommend", {"userid": "u1"}, "user_id"),
+    ("events", event(time="2024-01-01"), "timestamp"),
     ("recommend", {"user_id": "\ud800"}, "user_id"),
     ("recommend", {"user_id": "x" * 257}, "user_id"),
     ("recommend", {"user_id": 1.5}, "user_id"),

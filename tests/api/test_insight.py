@@ -50,7 +50,7 @@ def test_an_experiment_keeps_users_in_their_arms_and_finds_the_better_one(client
     expected = {arm: [0, 0] for arm in chance}
     assert client.experiments()[0].verdict == "too_early"
     trending, events = listed(client.recommend(history=[])), []
-    for user_id in (f"u{n}" for n in range(140)):
+    for user_id in (f"u{n}" for n in range(140, 280)):
         shown, again = (client.recommend(user_id, scenario="front") for _ in range(2))
         assert shown.arm == again.arm
         assert listed(shown) == trending if shown.arm == "control" else aisles(shown) == [1, 1, 1]
@@ -62,17 +62,17 @@ def test_an_experiment_keeps_users_in_their_arms_and_finds_the_better_one(client
         events += events_of(user_id, [name] * 2, event="purchase" if converts else "view", recommendation_id=again.id)
     client.add_events(events)
     outside = [
-        {"user_id": "u200"},
+        {"user_id": "u100"},
         {"scenario": "front"},
-        {"user_id": "u200", "scenario": "front", "personalize": False},
+        {"user_id": "u100", "scenario": "front", "personalize": False},
     ]
-    outside.append({"user_id": "u200", "scenario": "front", "experiments": False})
+    outside.append({"user_id": "u100", "scenario": "front", "experiments": False})
     assert [client.recommend(**fields).arm for fields in outside] == [None] * 4
 
     [result] = client.experiments()
     assert {arm.name: [arm.users, arm.converted] for arm in result.arms} == expected
     assert (result.verdict, result.summary) == ("difference", "small converts better than control.")
-    assert len(client.user("u0").exposures) == 2
+    assert len(client.user("u140").exposures) == 2
 
 
 @pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="It reads the processes' libraries from /proc.")

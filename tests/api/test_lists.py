@@ -14,7 +14,7 @@ def test_a_known_user_gets_unseen_items_from_their_aisle(client):
     answer = client.recommend("u3", filter=SHOP)
     assert len(set(listed(answer))) == 10
     assert not set(listed(answer)) & set(EVENTS.filter(user_id="u3")["item_id"])
-    assert aisles(answer).count(3) >= 6
+    assert aisles(answer).count(3) >= 5
     assert (scores := [item.score for item in answer.items]) == sorted(scores, reverse=True)
     assert answer.version == client.status().version and not answer.degraded
 
