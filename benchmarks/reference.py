@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from shortlist.data.schema import FIRST_TIME
 from shortlist.evaluation.contest import take_turn
 from shortlist.evaluation.metrics import Estimate, Ranks
 from shortlist.evaluation.ranking import rank
@@ -29,8 +30,11 @@ def exam_of(study, hidden, most=MAX_QUESTIONS):
 
 
 def two_files(train, test):
-    """Files without times, and the test of which is which."""
-    return read_study([train, test]), pl.int_range(pl.len()) >= len(pl.read_parquet(train))
+    study, past = read_study([train, test]), pl.read_parquet(train)
+    if not study.timed:
+        return exam_of(study, pl.int_range(pl.len()) >= len(past))
+    events = study.events.with_columns(hidden=pl.col("time") > past["timestamp"].dt.epoch("us").max())
+    return Exam(events, study.world, MAX_QUESTIONS, random)
 
 
 def ratings(arguments):
@@ -61,9 +65,8 @@ def cold(arguments):
 
 
 def next_item(arguments):
-    study, hidden = two_files(arguments.data / "events.parquet", arguments.data / "future.parquet")
-    test = exam_of(study, hidden)
-    validation = validation_of(test, "last", random)
+    test = two_files(arguments.data / "events.parquet", arguments.data / "future.parquet")
+    validation = validation_of(test, "time" if test.log.time.max() > FIRST_TIME else "last", random)
     for name in arguments.models or ["sasrec"]:
         outcome = take_turn(make_model(name), test, validation, 0)
         ndcg, margin = Estimate.over_users(
@@ -75,8 +78,8 @@ def next_item(arguments):
 
 def curve(arguments):
     """Training stops by the clock and never by the test. Points on the way are from a fixed sample of the users."""
-    study, hidden = two_files(arguments.data / "train.parquet", arguments.data / "test.parquet")
-    test, sample = exam_of(study, hidden), exam_of(study, hidden, MAX_VALIDATION)
+    test = two_files(arguments.data / "train.parquet", arguments.data / "test.parquet")
+    sample = Exam(test.events, test.log.world, MAX_VALIDATION, random)
 
     def scores(model, exam):
         ranks = Ranks(rank(exam, model.score).ranks, exam.answers.starts)

@@ -91,11 +91,6 @@ def diversity(lists: Ints, matrix: csr_array) -> float:
     return float(1 - (sums.power(2).sum() - np.count_nonzero(audiences[items])) / max(sizes @ (sizes - 1), 1))
 
 
-def gini(counts: Ints) -> float:
-    shares = np.sort(counts) / max(counts.sum(), 1)
-    return float((2 * np.arange(len(counts)) - len(counts) + 1) @ shares / len(counts))
-
-
 class Estimate(NamedTuple):
     mean: float
     margin: float  # half of the 95% interval
@@ -104,7 +99,7 @@ class Estimate(NamedTuple):
     def over_users(cls, values: Doubles, users: Ints) -> "Estimate":
         """One user's questions are not independent, so their deviations are summed before they are squared."""
         deviations = np.bincount(np.unique(users, return_inverse=True)[1], values - values.mean())
-        if len(deviations) < 2:
-            return cls(float(values.mean()), 1.0)
+        if len(deviations) < 2 or not np.ptp(values):  # No spread is no certainty: the rule of three bounds it.
+            return cls(float(values.mean()), min(3 / len(deviations), 1))
         variance = deviations @ deviations / len(values) ** 2 * len(deviations) / (len(deviations) - 1)
         return cls(float(values.mean()), 1.96 * float(np.sqrt(variance)))

@@ -19,17 +19,19 @@ class Rankings(NamedTuple):
 
 
 @compiled
-def is_ahead(score: float, lot: int, other_score: float, other_lot: int) -> bool:
+def is_ahead(score: np.float32, lot: int, other_score: np.float32, other_lot: int) -> np.bool_:
     """Never true of a NaN, which marks an item that is not allowed."""
     return (score > other_score) | ((score == other_score) & (lot < other_lot))
 
 
 @compiled
-def place(scores: Floats, lots: Ints, starts: Longs, wanted: Ints, rankings: Rankings, done: int) -> None:
+def place(scores: Floats, salts: Ints, starts: Longs, wanted: Ints, rankings: Rankings, done: int) -> None:
     """Fill in the questions from number `done` on, one for each row of `scores`."""
     for question in range(done, done + len(scores)):
         row, best = scores[question - done], rankings.lists[question]
-        floor, floor_lot, allowed = np.float32(-np.inf), len(lots), 0
+        # Which of two tied items is first depends on one random bit of the salt, so it is a fresh toss each time.
+        lots = np.arange(len(row)).astype(np.int32) ^ salts[question]
+        floor, floor_lot, allowed = np.float32(-np.inf), 2**31, 0
         for item in range(len(row)):
             allowed += row[item] == row[item]
             if row[item] >= floor and is_ahead(row[item], lots[item], floor, floor_lot):
@@ -54,7 +56,7 @@ class Marker:
 
     def __init__(self, exam: Exam) -> None:
         self.answers, self.done, count = exam.answers, 0, len(exam.first)
-        self.lots = np.random.default_rng(0).permutation(exam.log.world.items).astype(np.int32)
+        self.salts = np.random.default_rng(0).integers(2**31, size=count, dtype=np.int32)
         self.rankings = Rankings(
             np.full((count, K), -1, np.int32), np.zeros(len(self.answers.item), np.int64), np.zeros(count, np.int64)
         )
@@ -63,7 +65,7 @@ class Marker:
         scores = np.fmax(scores, -np.inf, dtype=np.float32, order="C")  # A model's own NaN ranks last.
         if not questions.world.repeats:
             scores[np.repeat(np.arange(len(scores)), np.diff(questions.starts)), questions.item] = np.nan
-        place(scores, self.lots, self.answers.starts, self.answers.item, self.rankings, self.done)
+        place(scores, self.salts, self.answers.starts, self.answers.item, self.rankings, self.done)
         self.done += len(scores)
 
 

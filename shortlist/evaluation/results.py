@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from shortlist.evaluation.contest import Outcome
-from shortlist.evaluation.metrics import Estimate, Ranks, diversity, gini, novelty
+from shortlist.evaluation.metrics import Estimate, Ranks, diversity, novelty
 from shortlist.evaluation.ranking import K
 from shortlist.evaluation.splits import Exam, Split
-from shortlist.features.arrays import Bools, Doubles, offsets
+from shortlist.features.arrays import Bools, Doubles, gini, offsets
 
 PRODUCT = ("shortlist", "two-tower")
 HEAD_SHARE = 0.2

@@ -52,9 +52,10 @@ def read_study(
         return make_study(pl.concat(reading.files), catalogue, read_users(str(users), options) if users else None)
 
 
-def check_names(names: Sequence[str]) -> None:
-    if unknown := [name for name in names if name not in ALL]:
+def checked(names: Sequence[str]) -> Sequence[str]:
+    if unknown := [name for name in names if name not in ("all", *ALL)]:
         raise BadInputError(f"There is no model {unknown[0]!r}. Give `all`, or some of: {', '.join(ALL)}.")
+    return ALL if "all" in names else names
 
 
 def product_outcomes(study: Study, test: Exam, seed: int) -> dict[str, Outcome]:
@@ -84,8 +85,7 @@ def compare(
     if models is None:  # Where they do not apply, these two would be copies of `popular`.
         applies = {"trending": split == "time", "repeat": study.world.repeats}
         models = [name for name in QUICK if applies.get(name, True)]
-    check_names(models)
-    random, own = np.random.default_rng(seed), own or {}
+    models, own, random = checked(models), own or {}, np.random.default_rng(seed)
     test = Exam(hide(study.events, split, random), study.world, MAX_QUESTIONS, random)
     validation, left_out = validation_of(test, split, random), {}
     outcomes = product_outcomes(study, test, seed) if set(models) & set(PRODUCT) else {}
@@ -143,15 +143,17 @@ def fit_ratings(study: Study, name: str = "funk-svd", seed: int = 0) -> Ratings:
     return Ratings(study, model)
 
 
+def check_report(file: Path) -> None:
+    """Training can take an hour, so a report that could not be written is refused first."""
+    if file.is_dir() or not (file.parent.is_dir() and os.access(file if file.exists() else file.parent, os.W_OK)):
+        raise BadInputError(f"Cannot write the report to {file}. Give --report a file in a folder of yours.")
+    if file.is_file() and file.suffix.lower() not in (".html", ".htm"):
+        raise BadInputError(f"The report would replace {file}. Give --report a name that ends in .html.")
+
+
 def compare_command(settings: Settings, arguments: argparse.Namespace) -> None:
-    names = None if arguments.models is None else [name.strip() for name in arguments.models.lower().split(",")]
-    names = list(ALL) if names and "all" in names else names
-    check_names(names or [])
-    # Training can take an hour, so a report that could not be written is refused first.
-    if arguments.report.is_dir() or not os.access(arguments.report.parent, os.W_OK):
-        raise BadInputError(
-            f"Cannot write the report to {arguments.report}. Give --report a file in a folder of yours."
-        )
+    names = checked([name.strip() for name in arguments.models.lower().split(",")]) if arguments.models else None
+    check_report(arguments.report)
     options = ReadOptions.from_arguments(arguments).with_remembered(settings.home)
     study = read_study(arguments.events, arguments.items, arguments.users, options)
     comparison = compare(study, names, arguments.split, seed=settings.seed)

@@ -10,6 +10,7 @@ from playwright.sync_api import sync_playwright
 from shortlist.errors import BadInputError, NotFoundError
 from shortlist.services.compare import fit_ratings
 from tests.compare.tables import rated_shop
+from tests.examples import blocks
 from tests.helpers import Home, shop
 from tests.servers import program
 
@@ -34,7 +35,7 @@ def run(folder, file, *words, status=0):
 
 @pytest.fixture(scope="module")
 def rows(folder):
-    words = "--items", folder / "items.parquet", "--json", "--sampled", "--report", folder / "report.html"
+    words = "--items", folder / "items.parquet", "--json", "--sampled", "--report", folder / "default.html"
     return json.loads(run(folder, "events.csv", *words).stdout)
 
 
@@ -53,7 +54,7 @@ def test_the_report_stands_alone_and_shows_titles_as_text(rows, folder):
     with sync_playwright() as playwright:
         page, requests = playwright.chromium.launch(executable_path=program("chromium")).new_page(), []
         page.on("request", lambda request: requests.append(request.url))
-        page.goto((folder / "report.html").as_uri())
+        page.goto((folder / "default.html").as_uri())
         assert len(requests) == 1 and page.locator("img, script").count() == 0
         assert page.locator("svg").count() == 4 and page.locator("svg g.ours").count() == 4 * 2
         assert page.locator(".verdict").inner_text().startswith("shortlist ")
@@ -81,6 +82,16 @@ def test_the_table_warns_of_a_leaky_split_and_gives_sampled_figures_only_beside_
 def test_bad_input_is_refused_before_any_training(folder, words, message):
     done = run(folder, *words, status=2)
     assert message in done.stderr and "Training" not in done.stderr and not done.stdout
+
+
+def test_the_report_does_not_replace_a_data_file(folder):
+    assert "would replace" in run(folder, "events.csv", "--report", folder / "events.csv", status=2).stderr
+
+
+def test_the_manuals_example_runs(folder, monkeypatch, capsys):
+    monkeypatch.chdir(folder)
+    exec(*blocks("compare.md", "python"), {})
+    assert "ease is ahead of" in capsys.readouterr().out
 
 
 def test_the_process_that_runs_the_rivals_does_not_load_faiss():

@@ -82,3 +82,7 @@ def test_intervals_cover_the_truth_though_one_users_requests_are_alike(random):
         mean, margin = Estimate.over_users(random.normal(size=150)[users] + random.normal(0, 0.2, len(users)), users)
         covered += abs(mean) < margin
     assert 0.92 < covered / 400 < 0.98
+
+
+def test_a_few_misses_are_no_proof_of_zero():
+    assert Estimate.over_users(np.zeros(30), np.arange(30)) == (0, 0.1)

@@ -154,3 +154,13 @@ def test_rating_models_are_left_out_without_ratings():
     assert "ratings" in compare(study, ["popular", "funk-svd"]).left_out["funk-svd"]
     with pytest.raises(BadInputError, match="No model could run"):
         compare(study, ["funk-svd"])
+
+
+@pytest.mark.parametrize("split", ["time", "last"])
+def test_the_product_scores_as_chance_on_events_that_are_noise(split, random):
+    """It counts events as they come, so an answer that reached it early would show here."""
+    events = table(*((f"u{n % 150}", f"i{item}", 600 * n) for n, item in enumerate(random.integers(400, size=900))))
+    comparison = compare(study_of(events), ["shortlist", "two-tower"], split)
+    (row,) = comparison.rows()
+    assert row["hit_rate@10"] < 0.1 and row["auc"] == pytest.approx(0.5, abs=0.12)
+    assert "too little data" in comparison.left_out["two-tower"]

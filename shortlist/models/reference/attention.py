@@ -1,7 +1,8 @@
 """Self-attention over a history."""
 
 import numpy as np
-from torch import Tensor, from_numpy, nn
+import torch
+from torch import Tensor, nn
 from torch.nn import functional
 
 from shortlist.features.arrays import Bools, Longs
@@ -26,15 +27,17 @@ class Block(nn.Module):
         queries, keys, values = projected.permute(2, 0, 3, 1, 4)  # each (batch, heads, length, width / heads)
         mixed = functional.scaled_dot_product_attention(queries, keys, values, visible, is_causal=visible is None)
         states = states + self.dropout(self.merge(mixed.transpose(1, 2).flatten(2)))
-        change: Tensor = self.dropout(self.mlp(self.before_mlp(states)))
-        return states + change
+        return torch.add(states, self.dropout(self.mlp(self.before_mlp(states))))
 
 
 class SASRec(Sequential):
     """Causal attention with learned positions and one table of items (Kang and McAuley, 2018), on a softmax loss."""
 
+    lengths = 50, 128  # The usual user's number of events, kept within these, is how many the model reads.
+
     def build(self, log: Interactions) -> None:
         super().build(log)
+        self.length = int(np.clip(np.median(np.diff(log.starts)), *self.lengths))
         self.positions, self.out = small_embedding(self.length, self.width, 0.03), nn.LayerNorm(self.width)
         self.blocks = nn.ModuleList(Block(self.width, self.dropout) for _ in range(BLOCKS))
 
@@ -52,20 +55,19 @@ class SASRec(Sequential):
 class BERT4Rec(SASRec):
     """Attention in both directions, trained to fill in masked items (Sun et al., 2019). Token 0 is the mask."""
 
-    length, masked_share, most_rounds, patience = 20, 0.3, 100, 8
+    lengths, masked_share, most_rounds, patience = (20, 20), 0.3, 100, 8
 
     def fill(self, tokens: Longs, real: Bools) -> Tensor:
         """Positions count back from each row's end, where a request's mask stands."""
         positions = np.maximum(real.sum(1, keepdims=True) - 1 - np.arange(real.shape[1]), 0)
         embedded = lookup(self.items, tokens) + lookup(self.positions, positions)
-        return self.attend(embedded, from_numpy(real)[:, None, None])
+        return self.attend(embedded, torch.from_numpy(real)[:, None, None])
 
     def loss(self, batch: Spans) -> Tensor:
         real = batch.tokens > 0
         masked = real & (self.random.random(real.shape) < self.masked_share)
         masked[np.arange(len(real)), real.sum(1) - 1] = True
-        states = self.fill(batch.tokens * ~masked, real).flatten(0, 1)
-        return self.contrast(lookup(states, np.flatnonzero(masked)), batch.tokens[masked])
+        return self.contrast(self.fill(batch.tokens * ~masked, real), batch.tokens, masked)
 
     def affinity(self, questions: Questions) -> Tensor:
         before, last = self.latest(questions)

@@ -36,7 +36,7 @@ class GCMC(Network[Longs]):
         super().read(log)
         (user, item, rating), nodes = log.rated, self.weights.shape[1]
         level = np.digitize(rating, (self.levels[1:] + self.levels[:-1]) / 2)
-        self.edges = np.stack((user, item + log.world.users, level), 1)  # (ratings, 3)
+        self.edges: Longs = np.stack((user, item + log.world.users, level), 1)  # (ratings, 3)
         self.batch = max(len(log.item) // 8, 2048)
         heads, tails = self.edges[:, :2].T.ravel(), self.edges[:, 1::-1].T.ravel()
         degrees = np.bincount(heads, minlength=nodes)

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from shortlist.features.arrays import Floats
 from shortlist.models.reference.links import cosines, transitions, walks
 from shortlist.models.reference.protocol import Choices, Interactions, Questions
-from shortlist.models.reference.search import Searched
+from shortlist.models.reference.search import Grid, Searched
 
 NEIGHBOURS = (100, 20, 400)
 
@@ -36,7 +36,7 @@ class ItemKNN(ItemToItem):
 class P3Alpha(ItemToItem):
     """A walk from the user to an item, a user and an item (Cooper et al., 2014)."""
 
-    grid: ClassVar = {"neighbours": NEIGHBOURS, "alpha": (1, 0.5, 1.5)}
+    grid: ClassVar[Grid] = {"neighbours": NEIGHBOURS, "alpha": (1, 0.5, 1.5)}
 
     def learn(self, log: Interactions, choices: Choices) -> None:
         links = walks(log.matrix, choices["alpha"], choices.get("beta", 0), int(choices["neighbours"]))

@@ -18,7 +18,7 @@ LEAST_STEPS = 16  # in a round, which is otherwise one pass over the events
 
 class Network(nn.Module, ABC, Generic[Batch]):
     width, batch, rate, decay = 64, 2048, 0.01, 0.0
-    most_rounds, patience = 60, 4
+    most_rounds, patience, averaged_rounds = 60, 4, 1
     floats_per_node = 8 * 64  # weights, their gradient, Adam's two moments, their average and the best copy
     places_new_items = False
 
@@ -60,7 +60,10 @@ class Network(nn.Module, ABC, Generic[Batch]):
         """Train without end. After each round the model holds its averaged weights, until the next is asked for."""
         self.read(log)
         steps = max(len(log.item) // self.batch, LEAST_STEPS)
-        stream, average = chain.from_iterable(self.batches() for _ in count()), Average(self, 1 / 8)
+        stream, average = (
+            chain.from_iterable(self.batches() for _ in count()),
+            Average(self, 1 / 8 / self.averaged_rounds),
+        )
         for number in count(1):
             descend(self, [self.optimiser], self.loss, average.along(islice(stream, steps), steps // 8))
             average.swap()

@@ -39,7 +39,7 @@ class BPR(Network[Pairs]):
         return self.nodes
 
     def batches(self) -> Iterator[Pairs]:
-        return pairs(self.log, self.batch, self.candidates, self.random)
+        return pairs(self.log, self.batch, self.candidates, self.random, by_user=True)
 
     def loss(self, batch: Pairs) -> Tensor:
         vectors, users, items = self.embed(), batch[0], batch[1] + self.log.world.users
@@ -47,7 +47,7 @@ class BPR(Network[Pairs]):
         hardest, place = scores[:, 1:].max(1)
         used = np.concatenate((users, items[:, 0], items[np.arange(len(items)), 1 + place.numpy()]))
         uses = torch.from_numpy(np.bincount(used, minlength=len(self.nodes))).float()
-        squares = uses @ torch.linalg.vecdot(self.nodes, self.nodes)
+        squares: Tensor = uses @ torch.linalg.vecdot(self.nodes, self.nodes)
         return bpr_loss(scores[:, 0] - hardest) + squares * (self.penalty / 2 / len(users))
 
     def settle(self) -> None:

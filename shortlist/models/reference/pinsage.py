@@ -47,7 +47,7 @@ class PinSage(Network[Longs]):
         """The walks' visit counts are computed exactly. Each item comes first among its own, and is skipped."""
         super().read(log)
         self.reached = walks(log.matrix, 1, 0, REACH)
-        nearest = Links(*(part[:, 1 : 1 + NEIGHBOURS] for part in self.reached))
+        nearest = Links._make(part[:, 1 : 1 + NEIGHBOURS] for part in self.reached)
         self.importance = Graph(transitions(nearest.matrix(log.world.items)))
 
     def embed(self) -> Tensor:

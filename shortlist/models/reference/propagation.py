@@ -13,6 +13,8 @@ LAYERS = 3
 
 
 class Propagation(BPR):
+    most_rounds, patience, averaged_rounds = 150, 8, 16  # Few, large steps are noisy, and a long average calms them.
+
     def read(self, log: Interactions) -> None:
         super().read(log)
         self.graph = Graph(symmetric(bipartite(log.matrix)))

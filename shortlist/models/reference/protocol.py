@@ -86,7 +86,7 @@ class Questions:
         weights = np.exp2(-self.age / half_life).astype(np.float32)
         kept = weights > 1e-3
         shape = len(self.user), self.world.items
-        return csr_array((weights[kept], self.item[kept], offsets(kept)[self.starts]), shape)
+        return csr_array((weights[kept], self.item[kept], np.append(0, kept.cumsum())[self.starts]), shape)
 
 
 @dataclass(frozen=True)

@@ -27,12 +27,20 @@ def draw_negatives(starts: Longs, owned: Ints, users: Longs, known: Longs, items
             items[row, column] = item
 
 
-def pairs(log: Interactions, size: int, negatives: int, random: np.random.Generator) -> Iterator[Pairs]:
-    """One pass in batches of about `size`. Negatives are uniform over the items that have events."""
-    starts, owned, known = log.matrix.indptr.astype(np.int64), log.matrix.indices.astype(np.int32), log.counts.nonzero()
-    users = np.repeat(np.arange(log.world.users), np.diff(starts))
-    items = np.repeat(owned.astype(np.int64)[:, None], 1 + negatives, axis=1)
-    draw_negatives(starts, owned, users, np.ascontiguousarray(known[0]), items, int(random.integers(2**31)))
+def pairs(
+    log: Interactions, size: int, negatives: int, random: np.random.Generator, by_user: bool = False
+) -> Iterator[Pairs]:
+    """One pass in batches of about `size`. Negatives are uniform over the items that have events.
+
+    With `by_user`, each pair is drawn as a user and then one of their items, so that all users count alike.
+    """
+    starts, owned = log.matrix.indptr.astype(np.int64), log.matrix.indices.astype(np.int32)
+    sizes = np.diff(starts)
+    turns = random.multinomial(len(owned), (sizes > 0) / np.count_nonzero(sizes)) if by_user else sizes
+    users = np.repeat(np.arange(len(sizes)), turns)
+    positives = owned[starts[users] + random.integers(sizes[users])] if by_user else owned
+    items = np.repeat(positives.astype(np.int64)[:, None], 1 + negatives, axis=1)
+    draw_negatives(starts, owned, users, np.flatnonzero(log.counts), items, int(random.integers(2**31)))
     for part in np.array_split(random.permutation(len(users)), max(len(users) // size, 1)):
         part.sort()  # A user's pairs together make better use of the cache.
         yield users[part], items[part]

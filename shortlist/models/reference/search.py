@@ -9,13 +9,14 @@ import numpy as np
 from shortlist.features.arrays import Floats
 from shortlist.models.reference.protocol import Choices, Interactions, Questions, Training
 
+Grid = Mapping[str, Sequence[float]]
 HALF_LIVES = (np.inf, 16, 4, 1)
 
 
 class Searched(ABC):
     """Tries one setting at a time, from the first value of each, and keeps a value that validates better."""
 
-    grid: ClassVar[Mapping[str, Sequence[float]]] = {}
+    grid: ClassVar[Grid] = {}
     # Plain neighbour and linear models weigh a whole history alike. Letting it fade can double their score.
     half_lives: ClassVar[Sequence[float]] = HALF_LIVES
     half_life: float

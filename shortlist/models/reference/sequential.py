@@ -44,7 +44,7 @@ class Sequential(Network[Spans]):
 
     def batches(self) -> Iterator[Spans]:
         log = self.log
-        for rows in groups(spans(log, log.starts[1:], self.length, self.random), self.batch, self.random):
+        for rows in groups(spans(log.starts, log.starts[1:], self.length, self.random), self.batch, self.random):
             user, first, end = rows.T[:, :, None]
             places = first + np.arange((end - first).max())
             events = np.minimum(places, end - 1)
@@ -53,16 +53,18 @@ class Sequential(Network[Spans]):
             yield Spans(before, tokens, log.world.situations(log.user[events], log.context[events]))
 
     def loss(self, batch: Spans) -> Tensor:
-        states = self.forward(batch.before, batch.situations).flatten(0, 1)
-        return self.contrast(lookup(states, np.flatnonzero(batch.tokens)), batch.tokens[batch.tokens > 0])
+        return self.contrast(self.forward(batch.before, batch.situations), batch.tokens, batch.tokens > 0)
 
-    def contrast(self, states: Tensor, targets: Longs) -> Tensor:
-        """The product's sampled softmax, over the batch's items and some uniform ones, with logQ correction."""
-        uniform = self.random.choice(self.known, UNIFORM_RIVALS) + 1
-        pool, places = np.unique(np.concatenate((targets, uniform)), return_inverse=True)
-        log_q = self.frequency.update(torch.from_numpy(pool))
-        pairs = torch.arange(len(targets)), torch.from_numpy(places[: len(targets)]), torch.ones(len(targets))
-        return in_batch_softmax(states, lookup(self.items, pool), log_q, *pairs)
+    def contrast(self, states: Tensor, tokens: Longs, asked: Bools) -> Tensor:
+        """The product's sampled softmax at the `asked` positions. The rivals are their items and some uniform ones."""
+        pool = np.unique(np.concatenate(([0], tokens[asked], self.random.choice(self.known, UNIFORM_RIVALS) + 1)))
+        log_q = functional.pad(self.frequency.update(torch.from_numpy(pool[1:])), (1, 0), value=torch.inf)
+        places = torch.from_numpy(pool.searchsorted(tokens * np.isin(tokens, pool)))
+        # Where a list never holds what the user has, the earlier items of a row are no negatives.
+        earlier = places[:, None].expand(-1, places.shape[1], -1).tril(-1)[asked]
+        pairs = torch.arange(len(earlier)), places[asked], torch.ones(len(earlier))
+        users, seen = lookup(states.flatten(0, 1), np.flatnonzero(asked)), None if self.log.world.repeats else earlier
+        return in_batch_softmax(users, lookup(self.items, pool), log_q, *pairs, seen)
 
     def latest(self, questions: Questions) -> tuple[Longs, Longs]:
         """The last `length` tokens of each history, which opens with token 0, and the place of the last of them."""
@@ -97,8 +99,9 @@ class GRU4Rec(Sequential):
         states: Tensor = self.dropout(self.gru(self.dropout(lookup(self.items, before)))[0])
         return states
 
-    def contrast(self, states: Tensor, targets: Longs) -> Tensor:
+    def contrast(self, states: Tensor, tokens: Longs, asked: Bools) -> Tensor:
         """Negatives are other rows' targets and uniform items. Each counts by its softmax share of the negatives."""
+        states, targets = lookup(states.flatten(0, 1), np.flatnonzero(asked)), tokens[asked]
         rivals = np.concatenate((self.random.choice(targets, 32), self.random.choice(self.known, 96) + 1))
         negatives = states @ lookup(self.items, rivals).T  # (events, rivals)
         margins = (states * lookup(self.items, targets)).sum(1, keepdim=True) - negatives

@@ -1,6 +1,7 @@
 """Sparse products with gradients. Torch's own copy a row for every edge, which takes most of a step on a CPU."""
 
-from typing import Any, cast
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ class Graph:
         self.rows, self.columns = ([torch.from_numpy(part) for part in rows_of(side)] for side in (matrix, matrix.T))
 
     def __matmul__(self, values: Tensor) -> Tensor:
-        return cast(Tensor, Spread.apply(values, self))
+        return spread(values, self)
 
 
 def weighted_sums(rows: list[Tensor], values: Tensor) -> Tensor:
@@ -36,8 +37,11 @@ class Spread(torch.autograd.Function):
         return weighted_sums(graph.rows, values)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return weighted_sums(context.graph.columns, gradient), None
+
+
+spread: Callable[[Tensor, Graph], Tensor] = Spread.apply
 
 
 def bipartite(matrix: csr_array) -> csr_array:
@@ -55,7 +59,7 @@ def symmetric(adjacency: csr_array) -> csr_array:
 def pair_dots(left: Floats, right: Floats, rows: Longs, others: Longs) -> Floats:
     products = np.empty(others.shape, np.float32)
     for at, place in np.ndindex(others.shape):
-        products[at, place] = dot(left, rows[at], right, others[at, place])
+        products[at, place] = dot(left, int(rows[at]), right, int(others[at, place]))
     return products
 
 
@@ -78,17 +82,20 @@ class Dots(torch.autograd.Function):
         return torch.from_numpy(pair_dots(*context.inputs))
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
         left, right, rows, others = context.inputs
         to_left, to_right = pair_gradients(left, right, rows, others, gradient.contiguous().numpy())
         return torch.from_numpy(to_left), torch.from_numpy(to_right), None, None
 
 
+dot_pairs: Callable[[Tensor, Tensor, Longs, Longs], Tensor] = Dots.apply
+
+
 def dots(left: Tensor, right: Tensor, rows: Longs, others: Longs) -> Tensor:
     """left[rows[n]] · right[others[n, m]], as (n, m)."""
-    return cast(Tensor, Dots.apply(left, right, *(np.ascontiguousarray(part, np.int64) for part in (rows, others))))
+    return dot_pairs(left, right, np.ascontiguousarray(rows, np.int64), np.ascontiguousarray(others, np.int64))
 
 
 def lookup(table: Tensor, codes: Longs) -> Tensor:
     """table[codes], with a much quicker gradient."""
-    return table.index_select(0, torch.from_numpy(codes.ravel())).unflatten(0, codes.shape)
+    return table.index_select(0, torch.from_numpy(codes.ravel())).view(*codes.shape, table.shape[1])
