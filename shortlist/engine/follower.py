@@ -11,7 +11,9 @@ from shortlist.store.live import Store
 log = logging.getLogger(__name__)
 
 READ_AT_ONCE = 20
-Step = tuple[int, Callable[[], None] | None]
+ITEMS_A_STEP = 100  # Requests wait while a step is applied.
+Update = Callable[[], None] | None
+Step = tuple[int, Update]
 
 
 class Follower:
@@ -21,19 +23,22 @@ class Follower:
         self.engine, self.store, self.position = engine, store, position
 
     def read(self) -> list[Step]:
-        return [(at, self.update_for(change)) for at, change in self.store.changes(self.position, READ_AT_ONCE)]
+        """At least one step for each change."""
+        changes = self.store.changes(self.position, READ_AT_ONCE)
+        return [(position, update) for position, change in changes for update in self.updates_for(change)]
 
-    def update_for(self, change: Change) -> Callable[[], None] | None:
+    def updates_for(self, change: Change) -> list[Update]:
         match change:
             case EventsAdded(events) if events:
-                return partial(self.engine.observe, events)
+                return [partial(self.engine.observe, events)]
             case ItemsUpdated(rows) if rows:
                 item_ids = [row["item_id"] for row in rows]
-                items = dict(zip(item_ids, self.store.items(item_ids), strict=True))
-                return partial(self.engine.update_items, items, given=True)
+                items = list(zip(item_ids, self.store.items(item_ids), strict=True))
+                parts = (items[start : start + ITEMS_A_STEP] for start in range(0, len(items), ITEMS_A_STEP))
+                return [partial(self.engine.update_items, dict(part), given=True) for part in parts]
             case ItemDeleted(item_id):
-                return partial(self.engine.update_items, {item_id: None}, given=False)
-        return None
+                return [partial(self.engine.update_items, {item_id: None}, given=False)]
+        return [None]
 
     def apply(self, step: Step) -> None:
         self.position, update = step

@@ -27,6 +27,14 @@ STOP_SECONDS = 20
 IDLE_SECONDS = 75  # longer than load balancers keep a connection, so that they never reuse one as it closes
 
 
+class Supervisor(Multiprocess):
+    def keep_subprocess_alive(self) -> None:
+        """uvicorn keeps the worker's end of the ping pipe open, so a ping to a dying worker would time out."""
+        for worker in self.processes:
+            worker.child_conn.close()
+        super().keep_subprocess_alive()
+
+
 def serve_command(settings: Settings, arguments: argparse.Namespace) -> None:
     check_access(settings, arguments.host)
     check_experiments(settings)
@@ -50,10 +58,10 @@ def serve_command(settings: Settings, arguments: argparse.Namespace) -> None:
             server_header=False,
             timeout_keep_alive=IDLE_SECONDS,
             timeout_graceful_shutdown=STOP_SECONDS,
-            timeout_worker_healthcheck=15,
+            timeout_worker_healthcheck=60,
         )
         logging.getLogger("uvicorn").setLevel(logging.CRITICAL)  # here only: a failed start is reported below
-        supervisor = Multiprocess(config, [listener])
+        supervisor = Supervisor(config, [listener])
         supervisor.run()
         if (failure := Path(run_folder, "failure")).exists():
             bad_input, message = json.loads(failure.read_text())
@@ -80,7 +88,7 @@ def start_worker(settings: Settings, run_folder: Path, url: str) -> ASGIApp:
             note = run_folder / f"failure-{os.getpid()}"
             note.write_text(json.dumps([isinstance(error, BadInputError), str(error)]))
             note.replace(run_folder / "failure")
-        os._exit(STARTUP_FAILURE)  # While Python tidies up, the supervisor would wait for its ping to time out.
+        os._exit(STARTUP_FAILURE)  # While Python tidied up, the supervisor would kill it and lose this status.
     (run_folder / "served").touch()
     return app
 
