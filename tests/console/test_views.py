@@ -34,8 +34,9 @@ def test_model_shows_the_baselines_and_why_a_version_was_refused(page, site):
 def test_traffic_follows_the_metrics(page, site):
     page.clock.install()
     page.goto("/#traffic")
-    expect(panel(page, "Coverage by version")).to_contain_text("Coverage 12.5%")
-    expect(panel(page, "Concentration by version")).to_contain_text("Concentration 0.91")
+    _refused, serving = site.get("/v1/versions").json()
+    expect(panel(page, "Coverage by version")).to_contain_text(f"Coverage {serving['coverage']:.1%}")
+    expect(panel(page, "Concentration by version")).to_contain_text(f"Concentration {serving['concentration']:.2f}")
 
     for _ in range(40):
         site.post("/v1/rank", json={"item_ids": ["i1", "i2"]}).raise_for_status()

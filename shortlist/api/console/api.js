@@ -22,6 +22,8 @@ export const get = async (call, query) => (await send(`v1/${call}?${new URLSearc
 export const post = async (call, body) =>
   (await send(`v1/${call}`, { method: "POST", body: JSON.stringify(body) })).json();
 
+export const wasRefused = (version) => version.refusals.length > 0 && !version.forced && !version.serving;
+
 /** Each sample of the Prometheus page, as its labels with `name` and `value`. */
 export async function metrics() {
   const text = await (await send("metrics")).text();

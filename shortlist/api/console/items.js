@@ -5,7 +5,7 @@ import { badge, button, h } from "./dom.js";
 
 const TITLES = [/^title$/i, /^name$/i, /(product|item|article|movie).?(title|name)|headline/i, /title/i, /descr/i];
 const PICTURES = /image|img|picture|photo|thumb|poster|cover/i;
-const SOURCES = { retriever: "towers", covisitation: "together", live_covisitation: "just now" };
+const SOURCES = { retriever: "towers", covisitation: "together", live_covisitation: "live" };
 
 const known = new Map();
 
@@ -66,16 +66,17 @@ function thumbnail(item) {
   );
 }
 
-function because(id, [cause]) {
-  if (cause === undefined) return null;
-  if (cause === id) return h("p.because", "Had before");
-  return h("p.because", { title: titleOf(cause) }, "Because of ", h("bdi", titleOf(cause)));
+function because(id, { items, sources }) {
+  if (items.includes(id) || sources.includes("repeat")) return h("p.because", "Had before");
+  const [cause] = items;
+  return cause && h("p.because", { title: titleOf(cause) }, "Because of ", h("bdi", titleOf(cause)));
 }
 
 export function card({ item, reason, isNew }, { onClick, onSimilar }) {
   const id = item.item_id;
   const title = titleOf(id);
   const facts = factsOf(item).map(([name, value]) => (/^[-\d.]+$/.test(value) ? `${name} ${value}` : value));
+  if (title !== id) facts.unshift(`#${id}`); // Items often share a title.
   return h(
     isNew ? "li.card.new" : "li.card",
     h(
@@ -84,12 +85,12 @@ export function card({ item, reason, isNew }, { onClick, onSimilar }) {
       h(
         "div",
         button(h("bdi", title), () => onClick(id), { className: "title", title }),
-        h("p.facts", { title: [`id ${id}`, ...facts].join("\n") }, facts.slice(0, 4).join(" · ")),
+        h("p.facts", { title: facts.join("\n") }, facts.join(" · ")),
       ),
     ),
     h(
       "div.bottom",
-      reason && because(id, reason.items),
+      reason && because(id, reason),
       h(
         "p.sources",
         reason?.sources.map((source) => badge(SOURCES[source] ?? source)),

@@ -1,6 +1,6 @@
 // Model: the serving version beside the baselines, and the versions before it.
 
-import { get } from "./api.js";
+import { get, wasRefused } from "./api.js";
 import { bar, byVersion } from "./charts.js";
 import { badge, empty, figures, h, heading, moment, number, panel, percent, table } from "./dom.js";
 
@@ -42,9 +42,12 @@ function comparison(scores) {
 }
 
 function versionRow(version, serving) {
-  const refused = version.refusals.length > 0 && !version.forced;
   const state =
-    version.version === serving ? badge("serving", "good") : refused ? badge("refused", "bad") : badge("kept");
+    version.version === serving
+      ? badge("serving", "good")
+      : wasRefused(version)
+        ? badge("refused", "bad")
+        : badge("kept");
   const checks = version.refusals.map((refusal) => h("p.refusal", `Failed a check: ${refusal}.`));
   return [
     [
@@ -66,13 +69,11 @@ function versionRow(version, serving) {
 export async function modelView(status) {
   const versions = await get("versions");
   const serving = versions.find(({ version }) => version === status.version);
-  const [newest] = versions;
+  const passed = versions.filter((version) => !wasRefused(version));
   const course = { Shortlist: (version) => version.scores.shortlist?.ndcg, "Best baseline": bestBaseline };
   return [
     heading("Model", `Version ${status.version} is serving. It was built on ${moment(status.created)}.`),
-    newest?.refusals.length > 0 &&
-      !newest.forced &&
-      newest !== serving &&
+    versions[0] !== passed[0] &&
       h("p.notice", "The newest version was refused, so an older one serves. The table below says why."),
     serving?.notes.map((note) => h("p.notice", note)),
     figures([
@@ -84,11 +85,11 @@ export async function modelView(status) {
     h(
       "div.columns",
       comparison(status.scores),
-      versions.some((version) => version.scores.shortlist) &&
+      passed.some((version) => version.scores.shortlist) &&
         panel(
           "Over the versions",
           "NDCG@10. Each version has its own held-out visits, so watch the gap.",
-          byVersion(versions, course, score),
+          byVersion(passed, course, score),
         ),
     ),
     panel(

@@ -1,6 +1,6 @@
 // Traffic: rates and latency from the differences between scrapes. Only this tab remembers them.
 
-import { get, metrics } from "./api.js";
+import { get, metrics, wasRefused } from "./api.js";
 import { byVersion, lines, stages } from "./charts.js";
 import { empty, figures, fill, h, heading, milliseconds, number, panel, percent, problem, table } from "./dom.js";
 
@@ -152,7 +152,7 @@ export async function trafficView(status, left) {
     ),
     trouble,
     live,
-    variety(await get("versions")),
+    variety((await get("versions")).filter((version) => !wasRefused(version))),
     byCall,
   ];
 }
