@@ -21,7 +21,7 @@ class Rankings(NamedTuple):
 @compiled
 def is_ahead(score: np.float32, lot: int, other_score: np.float32, other_lot: int) -> np.bool_:
     """Never true of a NaN, which marks an item that is not allowed."""
-    return (score > other_score) | ((score == other_score) & (lot < other_lot))
+    return np.bool_((score > other_score) | ((score == other_score) & (lot < other_lot)))
 
 
 @compiled
@@ -47,7 +47,7 @@ def place(scores: Floats, salts: Ints, starts: Longs, wanted: Ints, rankings: Ra
         for answer in range(starts[question], starts[question + 1]):
             score, lot, ahead = row[wanted[answer]], lots[wanted[answer]], 0
             for item in range(len(row)):
-                ahead += is_ahead(row[item], lots[item], score, lot)
+                ahead += int(is_ahead(row[item], lots[item], score, lot))
             rankings.ranks[answer] = 1 + ahead
 
 

@@ -46,8 +46,8 @@ class Result:
             "rmse": self.outcome.rmse,
             "slices": {name: {f"ndcg@{K}": mean, "margin": margin} for name, (mean, margin) in self.slices.items()},
             "settings": self.outcome.choices,
-            "seconds": round(self.outcome.seconds, 3),
-            "cpu_seconds": round(self.outcome.cpu_seconds, 3),
+            "seconds": self.outcome.seconds,
+            "cpu_seconds": self.outcome.cpu_seconds,
         }
 
 

@@ -35,7 +35,7 @@ def answer(study: Study, test: Exam, model: Recommender) -> tuple[Rankings, Rank
     """The rankings of both stages and of the towers alone. Below its candidates, the first goes on as the second."""
     data = make_dataset(with_ids(study, test.events), study.catalogue, study.people, "clicks")
     asked = pl.DataFrame({"user": test.answers.user, "at": test.log.time[test.first]})
-    visits = asked.join(visits_in(data, data.weights > 0), ["user", "at"], maintain_order="left")
+    visits = asked.join(visits_in(data, np.ones(len(data.weights), np.uint8)), ["user", "at"], maintain_order="left")
     cases, everything = replay(data, visits, model), np.ones(model.size, bool)
     vectors, both, towers = model.items.vectors[: model.size], Marker(test), Marker(test)
     for questions in test.questions():

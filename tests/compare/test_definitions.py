@@ -150,6 +150,12 @@ def test_trending_follows_the_news_up_to_each_request():
     assert scores == {"trending": pytest.approx(0.95), "popular": 0}
 
 
+@pytest.mark.parametrize("name", ["item-knn", "bpr"])
+def test_a_stranger_gets_what_is_popular_lately(name):
+    events = table(*((f"u{n}", "old" if n < 70 else "new", n) for n in range(100)))
+    assert compare(study_of(events), [name]).rows()[0]["mrr@10"] == 1
+
+
 def test_repeat_prefers_a_recent_habit_to_an_old_one():
     rows = [(f"u{user}", f"{kind}{user}") for user in range(20) for kind in "aaaaaaabbbb"]
     (row,) = compare(study_of(table(*rows)), ["repeat"]).rows()

@@ -86,5 +86,5 @@ class Network(nn.Module, ABC, Generic[Batch]):
         scores: Floats = self.affinity(questions).numpy()
         if not self.places_new_items:
             scores[:, self.log.counts == 0] = -np.inf
-        scores[self.strangers(questions)] = self.log.counts
+        scores[self.strangers(questions)] = self.log.in_demand
         return scores

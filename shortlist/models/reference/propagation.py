@@ -24,7 +24,7 @@ class Propagation(BPR):
 class LightGCN(Propagation):
     """The plain mean of the layers, with no weights, self-loops or non-linearity (He et al., 2020)."""
 
-    penalty, deviation, rate, floats_per_node = 1e-4, 0.1, 0.04, 16 * 64
+    penalty, deviation, rate, floats_per_node = 1e-4, 0.1, 0.02, 16 * 64
 
     def embed(self) -> Tensor:
         total: Tensor = self.nodes

@@ -8,6 +8,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from scipy.sparse import csr_array
 
+from shortlist.data.schema import FIRST_TIME
 from shortlist.features.arrays import Floats, Ints, Longs, offsets
 
 Choices = dict[str, float]  # the settings that validation chose, by name
@@ -55,6 +56,15 @@ class Interactions:
     @cached_property
     def counts(self) -> Floats:
         return np.bincount(self.item, minlength=self.world.items).astype(np.float32)
+
+    @cached_property
+    def in_demand(self) -> Floats:
+        """What a model falls back on: counts in the latest tenth of the events if they have times, or else in all."""
+        since = np.quantile(self.time, 0.9, method="lower")
+        if since < FIRST_TIME:
+            return self.counts
+        latest = np.bincount(self.item[self.time >= since], minlength=self.world.items)
+        return np.asarray(latest + self.counts / (self.counts.max() + 1), np.float32)
 
     @cached_property
     def matrix(self) -> csr_array:

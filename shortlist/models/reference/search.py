@@ -52,7 +52,7 @@ class Searched(ABC):
         return max(outcomes)
 
     def study(self, log: Interactions, choices: Choices) -> None:
-        self.filler = log.counts * np.float32(1e-20)
+        self.filler = log.in_demand * np.float32(1e-20)
         self.learn(log, choices)
 
     def score(self, questions: Questions) -> Floats:

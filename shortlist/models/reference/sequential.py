@@ -61,8 +61,8 @@ class Sequential(Network[Spans]):
         log_q = functional.pad(self.frequency.update(torch.from_numpy(pool[1:])), (1, 0), value=torch.inf)
         places = torch.from_numpy(pool.searchsorted(tokens * np.isin(tokens, pool)))
         # Where a list never holds what the user has, the earlier items of a row are no negatives.
-        earlier = places[:, None].expand(-1, places.shape[1], -1).tril(-1)[asked]
-        pairs = torch.arange(len(earlier)), places[asked], torch.ones(len(earlier))
+        earlier = places[:, None].expand(-1, places.shape[1], -1).tril(-1)[torch.from_numpy(asked)]
+        pairs = torch.arange(len(earlier)), places[torch.from_numpy(asked)], torch.ones(len(earlier))
         users, seen = lookup(states.flatten(0, 1), np.flatnonzero(asked)), None if self.log.world.repeats else earlier
         return in_batch_softmax(users, lookup(self.items, pool), log_q, *pairs, seen)
 
