@@ -7,7 +7,7 @@ import onnxruntime
 
 from shortlist.engine.spec import Columns, Spec
 from shortlist.features.arrays import Floats, Ints, Longs, unit
-from shortlist.features.candidates import NAMES
+from shortlist.features.columns import NAMES
 from shortlist.features.request import REQUEST_NAMES, ranker_input
 
 PLAIN_WIDTH = 64

@@ -8,7 +8,7 @@ from shortlist.engine.recommender import Recommender
 from shortlist.engine.replay import Case
 from shortlist.engine.spec import Columns
 from shortlist.features.arrays import Bools, Floats, Ints
-from shortlist.features.candidates import NAMES
+from shortlist.features.columns import NAMES
 from shortlist.features.request import REQUEST_NAMES, Lists
 
 DISCOUNTS = 1 / np.log2(np.arange(2, 12))

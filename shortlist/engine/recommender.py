@@ -103,9 +103,11 @@ class Recommender(State):
     def warm(self) -> None:
         """Load all compiled code, so that the first request is as quick as any."""
         nothing, everything = np.zeros(self.size, bool), np.ones(self.size, bool)
-        query = Query(UserRecord(), [self.item_id(0)] if self.size else [])
+        query = Query(UserRecord(), [self.item_id(0)])
         self.recommend(query, nothing, 1)
         self.recommend(query, everything, 1, extra=np.zeros(1, np.int32))
+        self.similar(0, everything, 1)
+        self.because(query, np.zeros(1, np.int32))
         self.observe([])
 
     def visitor(self, query: Query) -> Visitor:

@@ -60,7 +60,7 @@ class Report(BaseModel):
             if self.scores["shortlist"].lists < 200:
                 lines.append("These are too few visits to tell close scores apart.")
             lines.append(
-                f"Candidates hold {self.candidate_recall:.0%} of what was taken. Index recall is {self.index_recall:.3f}."
+                f"Candidates hold {self.candidate_recall:.0%} of what was taken. Index recall: {self.index_recall:.3f}."
             )
         lines.append(
             f"Items that a user already has {'may come back, since people repeat' if self.repeats else 'stay out'}."

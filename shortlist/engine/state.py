@@ -3,12 +3,11 @@
 import copy
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from shortlist.data.schema import IMPRESSION, NOT_INTERESTED, Attributes, Event, key_of, keys_of, kind_of
+from shortlist.data.schema import IMPRESSION, NOT_INTERESTED, Attributes, Event, keys_of, kind_of
 from shortlist.engine.graphs import load_towers
 from shortlist.engine.spec import Spec
 from shortlist.features.arrays import Floats, Ints, Longs, frozen, load_arrays, unit
@@ -49,7 +48,7 @@ class State:
         return self.items.keys[: self.size]
 
     def item_id(self, row: int) -> str:
-        return self.ids[int(row)] if row < self.spec.size else self.new_ids[row - self.spec.size]  # type: ignore[no-any-return]
+        return self.ids[int(row)] if row < self.spec.size else self.new_ids[row - self.spec.size]
 
     def rows_of(self, keys: Longs) -> Ints:
         """−1 for a key that no item has."""
@@ -96,14 +95,10 @@ class State:
     def observe(self, events: Sequence[Event]) -> None:
         events = sorted((event for event in events if event.event != NOT_INTERESTED), key=lambda event: event.time)
         encoder, blank = self.spec.encoders["contexts"], [0] * self.spec.encoders["contexts"].width
-        columns: list[tuple[list[Any], type]] = [
-            ([key_of(event.user_id) for event in events], np.int64),
-            ([event.time for event in events], np.int64),
-            ([kind_of(event.event) for event in events], np.uint32),
-            ([event.value for event in events], np.float32),
-            ([encoder.tokens(event.context) if event.context else blank for event in events], np.int32),
-        ]
-        user, time, kind, value, tokens = (np.array(values, dtype) for values, dtype in columns)
+        user, time = keys_of(event.user_id for event in events), np.array([event.time for event in events], np.int64)
+        kind = np.array([kind_of(event.event) for event in events], np.uint32)
+        value = np.array([event.value for event in events], np.float32)
+        tokens = np.array([encoder.tokens(event.context) if event.context else blank for event in events], np.int32)
         rows, context = self.add([event.item_id for event in events]), np.arange(len(events), dtype=np.int32)
         self.clock = advanced(self.clock, time)
         weight, shown = weigh(self.signals, kind, value)[0], kind == kind_of(IMPRESSION)

@@ -1,5 +1,6 @@
 """Array types, and the one way in which this package compiles loops."""
 
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
@@ -19,16 +20,28 @@ Arrays = TypeVar("Arrays", bound=NamedTuple)
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Everything in fast-math but the promise that there is no NaN or infinity.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+HERE = Path(__file__).parent
+SOURCE_STAMP = zlib.crc32(b"".join(file.read_bytes() for file in sorted(HERE.glob("*.py"))))
+
+
+def jit(function: Function, options: dict[str, bool]) -> Function:
+    """Numba sees that a function's own file has changed, but not that a callee's has, so the cache's folder is named
+    after all of this package."""
+    usual = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(Path(usual or HERE / "__pycache__", f"numba-{SOURCE_STAMP:08x}"))
+    try:
+        return cast(Function, numba.njit(cache=True, fastmath=FAST_MATH, error_model="numpy", **options)(function))
+    finally:
+        numba.config.CACHE_DIR = usual
 
 
 def compiled(function: Function) -> Function:
-    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy")(function))
+    return jit(function, {"nogil": True})
 
 
 def inlined(function: Function) -> Function:
     """For a step of an inner loop that allocates nothing. Counting references would cost more than the step."""
-    options = {"fastmath": FAST_MATH, "error_model": "numpy", "forceinline": True, "_nrt": False}
-    return cast(Function, numba.njit(cache=True, **options)(function))
+    return jit(function, {"forceinline": True, "_nrt": False})
 
 
 def save_arrays(folder: Path, arrays: NamedTuple) -> None:

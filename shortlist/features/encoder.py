@@ -17,7 +17,7 @@ from pydantic import BaseModel
 
 from shortlist.data.attributes import attribute_kinds
 from shortlist.data.schema import Attributes
-from shortlist.features.arrays import Floats, Ints, offsets, unit
+from shortlist.features.arrays import Floats, Ints, unit
 
 WORD = re.compile(r"\w\w+")
 MAX_VOCABULARY, MAX_TOKENS, MAX_WORDS = 20_000, 24, 200
@@ -83,7 +83,7 @@ class Encoder(BaseModel):
             content[:, column] = np.nan_to_num(np.interp(numbers, edges, np.linspace(-1, 1, len(edges))))
         for name, axes in self.axes.items():
             places, vectors = vectors_in(rows, name, len(axes))
-            content[places, NUMBERS:] += unit((vectors - np.float32(self.centres[name])) @ np.float32(axes))
+            content[places, NUMBERS:] += unit((vectors - np.array(self.centres[name])) @ np.array(axes))
         content[:, NUMBERS:] = unit(content[:, NUMBERS:])
         return content
 
@@ -132,6 +132,6 @@ def with_vocabulary(encoder: Encoder, rows: Iterable[Attributes], least: int) ->
     counts = np.bincount(np.array(flat, np.int32), minlength=len(places))
     names = list(places)
     kept = sorted(np.flatnonzero(counts >= least), key=lambda place: (-counts[place], names[place]))[:MAX_VOCABULARY]
-    per_row = np.diff(offsets(np.isin(flat, kept))[offsets(np.array(lengths, np.int32))])
+    per_row = np.bincount(np.repeat(np.arange(len(lengths)), lengths), np.isin(flat, kept), len(lengths))
     width = int(np.clip(np.quantile(per_row, 0.99), 1, MAX_TOKENS)) if kept else 1
     return Encoder(**encoder.model_dump() | {"vocabulary": [names[place] for place in kept], "width": width})

@@ -135,7 +135,7 @@ def pair_tally(visitor: Visitor, counts: Floats, live: Live, places: Ints) -> Ta
 @inlined
 def in_phase(seconds: float, period: float, reach: float) -> float:
     """1 for a whole number of periods, falling to 0 at `reach` from there."""
-    return max(1 - abs(seconds - period * np.rint(seconds / period)) / reach, 0.0)  # type: ignore[no-any-return]
+    return max(1 - abs(seconds - period * np.rint(seconds / period)) / reach, 0.0)
 
 
 @compiled

@@ -75,14 +75,16 @@ def new_trails() -> Trails:
 @compiled
 def decays(live: Live, now: float) -> Floats:
     """What turns each half-life's counters into their values at `now`."""
-    return np.exp2((live.landmarks - max(now, live.latest[0])) / HALF_LIVES).astype(np.float32)
+    decay: Doubles = np.exp2((live.landmarks - max(now, live.latest[0])) / HALF_LIVES)
+    return decay.astype(np.float32)
 
 
 @compiled
 def trend_weights(live: Live, now: float) -> Floats:
     """An item's trend is its counters times these: the sum of its shares of the traffic at each half-life."""
     decay = decays(live, now)
-    return (decay / (live.totals[0] * decay + CALM)).astype(np.float32)
+    weights: Doubles = decay / (live.totals[0] * decay + CALM)
+    return weights.astype(np.float32)
 
 
 @inlined

@@ -14,7 +14,7 @@ REPEAT_SHARE = 0.05
 
 
 class Sequences(NamedTuple):
-    """User u has the events from starts[u] to starts[u + 1]. Window w ends at cuts[w, u], and the past at cuts[0, u]."""
+    """User u has the events from starts[u] to starts[u + 1]. Window w, where 0 is the past, ends at cuts[w, u]."""
 
     starts: Longs
     cuts: Longs

@@ -28,7 +28,7 @@ def item_links(sequences: Sequences, ends: Longs, items: int) -> tuple[Longs, Li
     recency = sequences.seconds[places] / (sequences.seconds.max(initial=0) + 1) if sequences.seconds.any() else shuffle
     order = np.argsort(item - 0.9 * recency.astype(np.float64))
     counts = np.bincount(item, minlength=items)
-    most = int(np.clip(LINK_BUDGET // max(np.count_nonzero(counts), 1), 16, MAX_LINKS))
+    most = int(np.clip(LINK_BUDGET // max(int(np.count_nonzero(counts)), 1), 16, MAX_LINKS))
     visit = np.cumsum(sequences.opens, dtype=np.int32)
     starts, links = count_links(sequences, ends, visit, places[order], user[order], offsets(counts), most)
     return np.stack((starts[:-1], starts[1:]), axis=1), links

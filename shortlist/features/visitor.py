@@ -23,7 +23,7 @@ class Visitor(NamedTuple):
     weights: Floats
     actions: Ints
     seen: Ints  # the items of all events, disliked ones too
-    disliked: Ints
+    disliked: Ints  # the items whose latest event is a dislike
     shown: Ints
     shown_ages: Doubles
 
@@ -45,12 +45,8 @@ def read_visitor(
     kinds, values = np.full(total, signals.kinds[0], np.uint32), np.full(total, np.nan, np.float32)
     for place in range(stored):
         event = events[place]
-        times[place], wanted[place], kinds[place], values[place] = (
-            event["time"],
-            event["item"],
-            event["kind"],
-            event["value"],
-        )
+        times[place], wanted[place] = event["time"], event["item"]
+        kinds[place], values[place] = event["kind"], event["value"]
     times[stored:], wanted[stored:] = at, history
     seconds = readings(clock, times)
     weights, actions = weigh(signals, kinds, values)
@@ -71,21 +67,22 @@ def read_visitor(
         shown[place], shown_times[place] = row_of(table, keys, impression["item"]), impression["time"]
     shown_ages = np.maximum(now - readings(clock, shown_times), 0)[shown >= 0]
     items, ages = wanted[places].astype(np.int32), np.maximum(now - seconds[places], 0)
-    seen, disliked = wanted[wanted >= 0].astype(np.int32), wanted[(wanted >= 0) & (weights == 0)].astype(np.int32)
-    return Visitor(
-        at,
-        now,
-        items,
-        times[places],
-        ages,
-        visits[:liked],
-        weights[places],
-        actions[places],
-        seen,
-        disliked,
-        shown[shown >= 0],
-        shown_ages,
-    )
+    seen, disliked = wanted[wanted >= 0].astype(np.int32), last_disliked(wanted, weights)
+    history_columns = items, times[places], ages, visits[:liked], weights[places], actions[places]
+    return Visitor(at, now, *history_columns, seen, disliked, shown[shown >= 0], shown_ages)
+
+
+@compiled
+def last_disliked(rows: Longs, weights: Floats) -> Ints:
+    if weights.all():
+        return np.empty(0, np.int32)
+    disliked = set(rows[weights == 0])
+    for place in range(len(rows)):
+        if weights[place] > 0:
+            disliked.discard(rows[place])
+        else:
+            disliked.add(rows[place])
+    return np.array(list(disliked), np.int32)
 
 
 @compiled

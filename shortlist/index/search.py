@@ -21,17 +21,17 @@ class Index:
         self.index = index
 
     @classmethod
-    def build(cls, vectors: Floats, exact_limit: int = EXACT_LIMIT) -> Self:
+    def build(cls, vectors: Floats) -> Self:
         if not np.isfinite(vectors).all():
             raise ShortlistError("Training gave item vectors that are not finite. Rebuild with another `seed`.")
         points = augment_items(vectors)
         count, width = points.shape
-        index = faiss.IndexFlatL2(width)
-        if count > exact_limit:
-            lists = int(2 * count**0.5)
-            index = faiss.IndexIVFScalarQuantizer(index, width, lists, faiss.ScalarQuantizer.QT_8bit)
-            index.by_residual, index.cp.max_points_per_centroid, index.cp.min_points_per_centroid = False, 64, 1
-            index.train(points)
+        index: faiss.Index = faiss.IndexFlatL2(width)
+        if count > EXACT_LIMIT:
+            lists = faiss.IndexIVFScalarQuantizer(index, width, int(2 * count**0.5), faiss.ScalarQuantizer.QT_8bit)
+            lists.by_residual, lists.cp.max_points_per_centroid, lists.cp.min_points_per_centroid = False, 64, 1
+            lists.train(points)
+            index = lists
         index.add(points)
         return cls(index)
 

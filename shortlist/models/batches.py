@@ -47,7 +47,8 @@ def eras_before(sequences: Sequences, ends: Longs) -> Bits:
     user = np.repeat(np.arange(len(ends), dtype=np.int32), np.diff(sequences.starts))
     later = ends[user] - 1 - np.arange(len(user))
     if not sequences.seconds.any():
-        return np.minimum(np.log2(1 + later.clip(0)) * 1.5, ERAS - 1).astype(np.uint8)
+        step = max(1, len(later) / len(ends) / 8)  # Era 0 needs enough events to learn from.
+        return np.asarray(np.minimum(np.log2(1 + later.clip(0) // step) * 1.5, ERAS - 1), np.uint8)
     newer = np.geomspace(0.03, 1, ERAS)[:-1]
     edges = np.quantile(sequences.seconds[later >= 0], 1 - newer)
     return np.searchsorted(-edges, -sequences.seconds).astype(np.uint8)

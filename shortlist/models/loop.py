@@ -97,7 +97,5 @@ class RowAdam(torch.optim.Optimizer):
         turns = self.turns[rows] + 1
         squares = self.squares[rows].lerp(gradient.square().mean(1), turns.reciprocal().clamp(min=0.002))
         self.turns[rows], self.squares[rows] = turns, squares
-        change = gradient * (squares + 1e-20).rsqrt()[:, None]
-        if self.decay:
-            change += self.decay * self.table.index_select(0, rows)
+        change = gradient * (squares + 1e-20).rsqrt()[:, None] + self.decay * self.table.index_select(0, rows)
         self.table.index_add_(0, rows, change, alpha=-self.rate)

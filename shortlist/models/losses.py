@@ -27,7 +27,7 @@ class StreamingFrequency:
 @cache
 def product_type(device: str) -> torch.dtype:
     """bfloat16 where the processor multiplies it natively, which is about five times as fast."""
-    native = torch.cuda.is_bf16_supported() if device == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    native: bool = torch.cuda.is_bf16_supported() if device == "cuda" else torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
 
 

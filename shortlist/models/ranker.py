@@ -1,8 +1,6 @@
 """The second stage: an MLP over each candidate's features, trained with a softmax over the real candidates."""
 
 import copy
-import json
-import os
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,32 +12,28 @@ from shortlist.features.arrays import Longs
 from shortlist.features.request import Lists
 from shortlist.models.loop import Average, best_device, descend, fit
 from shortlist.models.losses import product_type
-from shortlist.models.towers import Dropout, small_embedding
+from shortlist.models.towers import small_embedding
 
-OPT = dict(
-    wide=64, narrow=32, rate=0.003, decay=0.05, rows=4096, dropout=0.0, gate=False, avg=0.05, noise=0.0, epochs=20
-) | json.loads(os.environ.get("RANKER", "{}"))
+WIDE, NARROW = 64, 32
+BATCH_ROWS, MAX_ROUNDS, PATIENCE, AVERAGING = 4096, 20, 4, 0.04
+FOCUS = 0.25
 
 
 class Ranker(nn.Module):
     def __init__(self, features: int, requests: int, situations: int) -> None:
         super().__init__()
-        wide, narrow = OPT["wide"], OPT["narrow"]
-        self.candidate, self.direct = nn.Linear(features, wide), nn.Linear(features, 1)
-        self.request, self.situations = nn.Linear(requests, wide), small_embedding(situations + 1, wide, 0)
-        self.gate = nn.Linear(wide, narrow)
-        self.hidden, self.out = nn.Linear(wide, narrow), nn.Linear(narrow, 1)
-        self.dropout = Dropout(OPT["dropout"])
+        self.candidate, self.direct = nn.Linear(features, WIDE), nn.Linear(features, 1)
+        self.request, self.situations = nn.Linear(requests, WIDE), small_embedding(situations + 1, WIDE, 0)
+        self.hidden, self.out = nn.Linear(WIDE, NARROW), nn.Linear(NARROW, 1)
         self.request.weight.data *= 0.3
 
     def forward(self, candidates: Tensor, request: Tensor, situation: Tensor) -> Tensor:
         """(lists, candidates, features), (lists, features) and (lists, tokens) to scores (lists, candidates)."""
         shared = self.request(request) + functional.embedding(situation, self.situations).sum(1)  # (lists, wide)
         first = self.candidate(candidates)
-        hidden = self.hidden(self.dropout((first + shared[:, None].to(first.dtype)).relu())).relu()
-        if OPT["gate"]:
-            hidden = hidden * (2 * self.gate(shared.relu()).sigmoid())[:, None].to(first.dtype)
-        return (self.out(hidden) + self.direct(candidates))[..., 0]
+        hidden = self.hidden((first + shared[:, None].to(first.dtype)).relu()).relu()
+        scores: Tensor = self.out(hidden) + self.direct(candidates)
+        return scores[..., 0]
 
 
 def standardise(values: Tensor, sample: Tensor) -> tuple[Tensor, Tensor]:
@@ -65,8 +59,8 @@ class RankerTrainer:
             standardise(requests, requests),
         )
         self.ranker = Ranker(features.shape[2], requests.shape[1], situations).to(self.device)
-        self.optimiser = torch.optim.AdamW(self.ranker.parameters(), OPT["rate"], weight_decay=OPT["decay"], fused=True)
-        self.size = max(OPT["rows"] // features.shape[1], 16)
+        self.optimiser = torch.optim.AdamW(self.ranker.parameters(), 0.003, weight_decay=0.05, fused=True)
+        self.size = max(BATCH_ROWS // features.shape[1], 16)
         self.worth = float(lists.labels.sum(1).mean())
 
     def loss(self, chosen: Longs) -> Tensor:
@@ -75,8 +69,10 @@ class RankerTrainer:
         )
         kind = product_type(self.device.type)
         with torch.autocast(self.device.type, enabled=kind != torch.float32, dtype=torch.bfloat16):
-            scores = self.ranker(features.to(kind), requests, situations)
-        chances = (scores.float() + offsets).log_softmax(1).clamp(min=-100)
+            scores: Tensor = self.ranker(features.to(kind), requests, situations)
+        # A small power of the probability, in place of its log, has the same best order. It cares less about the
+        # picks that nobody could foresee, and so leaves more of the network for the top of the list.
+        chances = (FOCUS * (scores.float() + offsets).log_softmax(1).clamp(min=-100)).exp()
         return -(labels * chances).sum() / (len(chosen) * self.worth)
 
     def learn(self, lists: Longs, average: Average) -> None:
@@ -88,20 +84,20 @@ class RankerTrainer:
     def learn_from(self, lists: Longs) -> None:
         """Train until the loss on a tenth of the lists stops falling."""
         check, rest = np.split(self.random.permutation(lists), [1 + len(lists) // 10])
-        average = Average(self.ranker, OPT["avg"])
+        average = Average(self.ranker, AVERAGING)
 
         def rounds() -> Iterator[float]:
-            for _ in range(OPT["epochs"]):
+            for _ in range(MAX_ROUNDS):
                 self.learn(rest, average)
                 with average.applied(), torch.no_grad():
                     parts = np.array_split(check, 1 + len(check) // 128)
                     yield -sum(float(self.loss(part)) * len(part) for part in parts) / len(check)
 
-        return fit(self.ranker, rounds(), 2, "ranker", "log-likelihood")
+        fit(self.ranker, rounds(), PATIENCE, "ranker", "likelihood")
 
     def learn_all(self) -> None:
         """Go on from the best weights with every list."""
-        average = Average(self.ranker, OPT["avg"])
+        average = Average(self.ranker, AVERAGING)
         for _ in range(2):
             self.learn(np.arange(len(self.columns[0])), average)
         average.swap()

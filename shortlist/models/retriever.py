@@ -17,6 +17,7 @@ from shortlist.models.recipe import Recipe
 from shortlist.models.towers import ItemTower, UserTower
 
 ROUND = 1_000_000  # events between two validations, at most
+MAX_ROUNDS, UNIFORM_RIVALS = 20, 256
 VALIDATION_USERS, VALIDATION_RIVALS = 5000, 20_000
 
 
@@ -41,7 +42,7 @@ class TwoTowers(nn.Module):
         if self.training and len(self.item_tower.tokens) + self.content.shape[1] > 3:
             # Without its id now and then, an item learns to stand on its attributes, as a new item must.
             ids = ids * (torch.rand(len(items), 1, device=ids.device) >= self.recipe.id_dropout)
-        return self.item_tower(ids, self.tokens.index_select(0, items), self.content.index_select(0, items))
+        return self.item_tower.forward(ids, self.tokens.index_select(0, items), self.content.index_select(0, items))
 
     def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The vector of each position, (batch * length, width), and of each item in the pool."""
@@ -60,13 +61,11 @@ class TwoTowers(nn.Module):
         log_q = self.frequency.update(torch.from_numpy(batch.pool[1 : batch.rivals])) * self.recipe.logq
         log_q = functional.pad(log_q, (1, 0), value=torch.inf).to(pool.device)
         seen = None
-        if (
-            not self.recipe.repeats and self.recipe.mask
-        ):  # A list will never hold what the user has, so the towers need not push it down.
+        if not self.recipe.repeats:  # No list will hold what the user has, so the towers need not push it down.
             items = self.tensor(batch.items)
             seen = (items * (items < batch.rivals))[:, None].expand(-1, items.shape[1], -1).tril().flatten(0, 1)
-        pairs = map(self.tensor, (batch.asker, batch.target, batch.weight))
-        return in_batch_softmax(users, pool[: batch.rivals], log_q, *pairs, seen)
+        asker, target, weight = self.tensor(batch.asker), self.tensor(batch.target), self.tensor(batch.weight)
+        return in_batch_softmax(users, pool[: batch.rivals], log_q, asker, target, weight, seen)
 
     @torch.no_grad()
     def validate(self, batch: Batch, lengths: Longs) -> float:
@@ -112,7 +111,7 @@ class Trainer:
             weights.data.copy_(untrained)
         self.optimisers = [
             torch.optim.AdamW(self.dense(), recipe.rate, betas=(0.9, 0.98), weight_decay=0.01, fused=True),
-            RowAdam(towers.ids.weight, recipe.id_rate, recipe.decay),
+            RowAdam(towers.ids.weight, recipe.id_rate, recipe.id_decay),
         ]
         self.known = np.empty(0, np.int64)
 
@@ -137,7 +136,7 @@ class Trainer:
             parts = groups(rows, self.recipe.batch, self.random)
             parts = [part[self.rank % len(part) :: self.world] for part in parts]
             yield from batches(
-                self.events, eras, parts, self.known, self.recipe.uniform, self.random.spawn(self.world)[self.rank]
+                self.events, eras, parts, self.known, UNIFORM_RIVALS, self.random.spawn(self.world)[self.rank]
             )
 
     def validation(self) -> list[tuple[Batch, Longs]]:
@@ -157,9 +156,9 @@ class Trainer:
         past = self.count(cuts)
         self.steps = max(min(past, ROUND) // self.recipe.batch, 16)
         stream, checks = self.stream(cuts), self.validation()
-        average = Average(self.towers, self.recipe.average / 8)
+        average = Average(self.towers, 1 / 16)
 
-        most = min(self.recipe.budget // (self.steps * self.recipe.batch), self.recipe.rounds)
+        most = min(self.recipe.budget // (self.steps * self.recipe.batch), MAX_ROUNDS)
 
         def rounds() -> Iterator[float]:
             for _ in range(most):
@@ -170,7 +169,8 @@ class Trainer:
                     yield total / max(sum(len(lengths) for _, lengths in checks), 1)
 
         self.rounds = fit(self.towers, rounds(), max(2, past // ROUND // 4), "towers", "NDCG")
-        self.overfits = self.rounds < most - 1 and self.rounds * self.steps * self.recipe.batch > 4 * past
+        spent = self.rounds * self.steps * self.recipe.batch
+        self.overfits = self.rounds < most - 1 and 4 * past < spent < self.recipe.budget * 0.6
 
     def learn_window(self, window: int) -> None:
         """Take in one more window: by turns everything so far, and the histories that reach into it."""

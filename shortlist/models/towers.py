@@ -8,6 +8,8 @@ from shortlist.features.clock import GAP_BUCKETS
 from shortlist.features.signals import ACTIONS
 from shortlist.models.recipe import Recipe
 
+TAPS = 3
+
 
 class Dropout(nn.Module):
     """Dropout that cuts its masks from one long random strip. Drawing them afresh costs a CPU a third of a step."""
@@ -53,24 +55,32 @@ class ItemTower(nn.Module):
 
 
 class Block(nn.Module):
+    """Attention, then an MLP. A deep tower's blocks also mix in each position's predecessors and gate the attention."""
+
     def __init__(self, recipe: Recipe, dropout: Dropout) -> None:
         super().__init__()
-        width, self.heads, self.dropout = recipe.width, recipe.heads, dropout
+        width, self.heads, self.dropout, deep = recipe.width, recipe.heads, dropout, recipe.blocks > 1
         self.before_attention, self.before_mlp = nn.LayerNorm(width), nn.LayerNorm(width)
         self.query, self.key_value = nn.Linear(width, width), nn.Linear(width, 2 * width, bias=False)
-        self.merge = nn.Linear(width, width)
-        self.mlp = nn.Sequential(
-            nn.Linear(width, recipe.expand * width), nn.ReLU(), nn.Linear(recipe.expand * width, width)
-        )
+        self.taps = nn.ParameterList(torch.zeros(width) for _ in range(TAPS * deep))
+        self.gate, self.merge = nn.Linear(width, width) if deep else None, nn.Linear(width, width)
+        self.mlp = nn.Sequential(nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
 
     def forward(self, states: Tensor, bias: Tensor, first: int) -> Tensor:
         """The next states of the positions from `first` on."""
         normal = self.before_attention(states)  # (batch, length, width)
+        if self.taps:
+            padded = functional.pad(normal, (0, 0, TAPS, 0))
+            for back, tap in enumerate(self.taps, 1):
+                normal = normal + padded[:, TAPS - back : -back] * (4 * tap)
         keys, values = self.key_value(normal).unflatten(2, (2, self.heads, -1)).permute(2, 0, 3, 1, 4)
         queries = self.query(normal[:, first:]).unflatten(2, (self.heads, -1)).transpose(1, 2)
         mixed = functional.scaled_dot_product_attention(queries, keys, values, bias[:, :, first:])
-        states = states[:, first:] + self.dropout(self.merge(mixed.transpose(1, 2).flatten(2)))
-        return states + self.dropout(self.mlp(self.before_mlp(states)))
+        mixed = mixed.transpose(1, 2).flatten(2)
+        if self.gate:
+            mixed = 2 * mixed * self.gate(normal[:, first:]).sigmoid()
+        states = states[:, first:] + self.dropout(self.merge(mixed))
+        return states + self.dropout(self.mlp(self.before_mlp(states)))  # type: ignore[no-any-return]
 
 
 class UserTower(nn.Module):
@@ -88,7 +98,7 @@ class UserTower(nn.Module):
         self.out = nn.LayerNorm(width)
         # Order comes from a penalty on distance, steep in the first head and nearly flat in the last.
         distance = torch.arange(recipe.length)[:, None] - torch.arange(recipe.length)  # (length, length)
-        slopes = torch.logspace(0, -2, recipe.heads)[None, :, None, None] * recipe.slope
+        slopes = torch.logspace(0, -2, recipe.heads)[None, :, None, None] / 2
         self.register_buffer("bias", (-slopes * distance).masked_fill(distance < 0, -1e4), persistent=False)
 
     def forward(

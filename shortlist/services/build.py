@@ -18,8 +18,8 @@ from shortlist.engine.report import Score
 from shortlist.engine.scoring import Results, score_cases
 from shortlist.engine.spec import Spec
 from shortlist.features.arrays import save_arrays
-from shortlist.features.candidates import NAMES, NEEDS_TIMES
 from shortlist.features.clock import DAY, SECOND
+from shortlist.features.columns import NAMES, NEEDS_TIMES
 from shortlist.features.dataset import Dataset, encode_items
 from shortlist.features.request import REQUEST_NAMES, REQUEST_NEEDS_TIMES, Lists
 from shortlist.features.sequences import longest_gap, make_sequences, people_repeat, recent_windows
@@ -34,10 +34,7 @@ MAX_VISITS, MAX_HELD_OUT, ROW_BUDGET = 50_000, 3000, 4_000_000
 
 
 def choose_quotas(repeats: bool, timed: bool) -> list[int]:
-    import json, os
-
-    if "QUOTAS" in os.environ:
-        return json.loads(os.environ["QUOTAS"])
+    """Candidates from each source, in the order of SOURCES. They overlap, so a request scores about 300."""
     return [160, 120, 48 * timed, 80 if timed else 16, 200 if repeats else 32]
 
 
@@ -121,11 +118,11 @@ class Build:
         """Each window's visits, put to the model that has seen only what came before it."""
         visits, parts = pl.concat([self.lessons, self.held_out]), []
         log.info("Replaying %s recent visits.", f"{len(visits):,}")
-        size = int(np.clip(ROW_BUDGET // (len(visits) + visits["shown"].sum()), 64, 320))
+        size = int(np.clip(ROW_BUDGET // (len(visits) + int(visits["shown"].sum())), 64, 320))
         for window in range(self.last):
             self.assemble(window)
             model, part = Recommender(self.folders[window]), visits.filter(window=window + 1)
-            most = int(1.15 * len(part) + part["shown"].sum())
+            most = int(1.15 * len(part)) + int(part["shown"].sum())
             parts.append(training_lists(model, replay(self.data, part, model, self.random), most, size, self.random))
         return Lists._make(map(np.concatenate, zip(*parts, strict=True)))
 
@@ -162,10 +159,15 @@ class Build:
             self.notes.append("The trained ranker scored below a fixed mix of the simple sources, so that mix ranks.")
         return results
 
-    def against(self, serving: Path, results: Results) -> Score | None:
-        """The draft's scores minus the serving version's, on the held-out visits that came after that was built."""
+    def against(self, serving: Path, results: Results, prompted: pl.Series) -> Score | None:
+        """The draft's scores minus the serving version's, on the held-out visits that came after that was built.
+
+        Visits that a list `prompted`, or that followed an impression, are left out: people click what they are
+        shown, so those would favour the serving version for ever.
+        """
         model = Recommender(serving)
-        unseen = (self.held_out["at"] > model.spec.until).to_numpy()
+        fair = (pl.col("at") > model.spec.until) & ~pl.col("at").is_in(prompted.implode()) & ~pl.col("shown")
+        unseen = self.held_out.select(fair).to_series().to_numpy()
         if unseen.sum() < MIN_VISITS:
             return None
         new = self.data.catalogue.filter(model.rows_of(self.data.keys) < 0)

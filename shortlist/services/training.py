@@ -72,7 +72,9 @@ def build_version(
         report.scores = {name: Score.of(results.lists[name]) for name in LABELS if not absent.get(name)}
         report.finite, report.candidate_recall = results.finite, results.candidate_recall
         report.coverage, report.concentration = float(np.mean(results.showings > 0)), gini(results.showings)
-        report.against_serving = build.against(serving, results) if serving else None
+        if serving:
+            prompted = events.filter(pl.col("recommendation_id").is_not_null()).select("time").collect().to_series()
+            report.against_serving = build.against(serving, results, prompted)
     shutil.rmtree(build.work)
     report.seconds = time.monotonic() - start
     return report

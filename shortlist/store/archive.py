@@ -138,4 +138,6 @@ class Archive:
             (folder / name).write_bytes(self.folder.read(name))
         copies = [folder / name for name in self.state.segments]
         rows = pl.scan_parquet(copies, glob=False, hive_partitioning=False) if copies else self.rows()
-        return rows.filter(IS_EVENT).select("user_id", "item_id", "time", "event", "value", "context")
+        return rows.filter(IS_EVENT).select(
+            "user_id", "item_id", "time", "event", "value", "context", "recommendation_id"
+        )

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from shortlist.errors import ShortlistError
+from shortlist.features.arrays import unit
 from shortlist.index.search import RECALL_DEPTH, RECALL_TARGET, Index
 
 
@@ -22,6 +23,7 @@ def test_augmented_search_returns_the_largest_inner_products(seed):
 def test_a_large_index_is_tuned_to_its_recall_and_keeps_it_when_saved(tmp_path):
     random = np.random.default_rng(0)
     vectors, queries, others = (unequal_vectors(random, count) for count in (20_000, 200, 50))
+    vectors = unit(vectors) * np.exp(random.uniform(-1, 1, (len(vectors), 1)), dtype=np.float32)  # as the tower's are
     index = Index.build(vectors)
     assert RECALL_TARGET <= index.tune(vectors, queries) < 1
     index.save(tmp_path / "index")

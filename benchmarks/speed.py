@@ -1,0 +1,115 @@
+"""The request rate of one worker on one core, beside an empty FastAPI route in the same run.
+
+usage: python benchmarks/speed.py HOME [--filter JSON] [--redis URL] [--latency]
+Needs wrk and two idle cores. Every request differs: a known user, plus one item just viewed.
+`--latency` then offers half of the top rate at fixed arrival times: alone, during writes and during a version swap.
+"""
+
+import argparse
+import json
+import os
+import random
+import re
+import shutil
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+SERVER, LOAD = (["taskset", "-c", str(core)] for core in sorted(os.sched_getaffinity(0))[:2])
+SHORTLIST = [sys.executable, "-m", "shortlist"]
+EMPTY = "from fastapi import FastAPI\napp = FastAPI()\n@app.get('/readyz')\nasync def empty():\n    return {}\n"
+SCRIPT = """
+local bodies, count = {}, 0
+for line in io.lines("%s") do table.insert(bodies, line) end
+function request()
+  count = count + 1
+  return wrk.format("POST", "/v1/recommend", {["Content-Type"] = "application/json"}, bodies[1 + count %% #bodies])
+end
+"""
+
+
+@contextmanager
+def running(*command):
+    """Start a server on its own core, with `--port` added. Yields its URL once it is ready."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    url = f"http://127.0.0.1:{port}"
+    with subprocess.Popen([*SERVER, *map(str, command), "--port", str(port)], stderr=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None:
+                with suppress(httpx.TransportError):
+                    if httpx.get(f"{url}/readyz").is_success:
+                        break
+                time.sleep(0.1)
+            yield url
+        finally:
+            server.terminate()
+
+
+def rate(url, *options):
+    output = subprocess.check_output([*LOAD, "wrk", "-t1", "-c8", "-d3s", *map(str, options), url], text=True)
+    if "Non-2xx" in output or "Socket errors" in output:
+        sys.exit(output)
+    return float(re.search(r"Requests/sec:\s+([\d.]+)", output)[1])
+
+
+def request_bodies(url, rule):
+    users = httpx.get(f"{url}/v1/users/sample", params={"k": 1000}, timeout=60).json()["user_ids"]
+    items = [item["item_id"] for item in httpx.get(f"{url}/v1/recommend", params={"k": 500}).json()["items"]]
+    more = {"filter": json.loads(rule)} if rule else {}
+    return [{"user_id": random.choice(users), "history": [random.choice(items)]} | more for _ in range(20_000)]
+
+
+def stage_times(url):
+    text = httpx.get(f"{url}/metrics").text
+    lists = float(re.search(r"^shortlist_lists_total\S* (\S+)", text, re.MULTILINE)[1])
+    stages = re.findall(r'^shortlist_stage_seconds_total\{stage="(\w+)"\} (\S+)', text, re.MULTILINE)
+    return ", ".join(f"{stage} {float(seconds) / lists * 1e6:.0f}" for stage, seconds in stages)
+
+
+def latency(label, url, offered, *options, meanwhile=None):
+    command = [*LOAD, *SHORTLIST, "loadtest", url, "--rate", str(offered), "--seconds", "10", "--json", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as load:
+        if meanwhile:
+            time.sleep(4)
+            meanwhile()
+        print(f"{label}: {json.load(load.stdout)}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("home", type=Path)
+    parser.add_argument("--filter")
+    parser.add_argument("--redis")
+    parser.add_argument("--latency", action="store_true")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        scratch = Path(scratch)
+        os.environ.update(SHORTLIST_HOME=str(shutil.copytree(arguments.home, scratch / "home")))
+        os.environ.update(SHORTLIST_REDIS_URL=arguments.redis or "")
+        if arguments.latency:
+            subprocess.run([*SHORTLIST, "rebuild", "--index-only"], check=True, capture_output=True)
+        (scratch / "empty.py").write_text(EMPTY)
+        empty = sys.executable, "-m", "uvicorn", "empty:app", "--app-dir", scratch, "--no-access-log"
+        with running(*empty) as baseline, running(*SHORTLIST, "serve") as url:
+            (scratch / "bodies").write_text("\n".join(map(json.dumps, request_bodies(url, arguments.filter))))
+            (scratch / "load.lua").write_text(SCRIPT % (scratch / "bodies"))
+            rounds = [(rate(f"{baseline}/readyz"), rate(url, "-s", scratch / "load.lua")) for _ in range(3)]
+            limit, top = map(statistics.median, zip(*rounds, strict=True))
+            print(f"{top:.0f} requests a second, {top / limit:.1%} of an empty route ({limit:.0f})")
+            print(f"µs by stage: {stage_times(url)}")
+            if arguments.latency:
+                latency("reads", url, top / 2)
+                latency("with writes", url, top / 2, "--writes")
+                latency("with a swap", url, top / 2, meanwhile=lambda: subprocess.run([*LOAD, *SHORTLIST, "rollback"]))
+
+
+if __name__ == "__main__":
+    main()
