@@ -1,14 +1,13 @@
-FROM python:3.11-slim AS build
-RUN python -m venv /opt/shortlist
+FROM condaforge/miniforge3 AS build
+# pip's default build of torch brings several gigabytes of CUDA. conda-forge has the one for CPUs.
+RUN conda create --yes --prefix /opt/shortlist python=3.11 pip pytorch-cpu=2.13
 ENV PATH=/opt/shortlist/bin:$PATH PIP_NO_CACHE_DIR=1
-# The default build of torch brings several gigabytes of CUDA.
-RUN pip install torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY shortlist shortlist
 RUN pip install ".[s3]"
 
-FROM python:3.11-slim
+FROM debian:bookworm-slim
 COPY --from=build /opt/shortlist /opt/shortlist
 RUN useradd --uid 10001 --create-home --home-dir /var/lib/shortlist shortlist
 ENV PATH=/opt/shortlist/bin:$PATH \

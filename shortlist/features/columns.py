@@ -36,7 +36,7 @@ GROUPS: dict[str, dict[str, float]] = {
     "showings": {
         f"{kind}_{name}": scale for kind, scale in (("showings", 1), ("rate", 100)) for name in HALF_LIFE_NAMES[:5]
     },
-    "context": {f"context_{token}_{speed}": 30 for token in (1, 2) for speed in ("fast", "slow")},
+    "context": {f"context_{token}_{speed}": 30 for token in ("session", 1, 2) for speed in ("fast", "slow")},
     "tokens": {f"tokens_{rarity}_{profile}": 100 for rarity in RARITIES for profile in PROFILES} | {"tokens_missed": 0},
     "content": dict.fromkeys(
         ("number_1", "number_1_gap", "number_2", "number_2_gap", "vector_last", "vector_recent"), 0

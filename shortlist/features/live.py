@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shortlist.features.arrays import Bools, Doubles, Floats, Ints, Longs, compiled, inlined
-from shortlist.features.clock import DAY, HOUR, MINUTE
+from shortlist.features.clock import DAY, HOUR, MINUTE, SESSION
 from shortlist.features.items import Items
 
 HALF_LIVES = np.array([4 * MINUTE, 20 * MINUTE, 2 * HOUR, 12 * HOUR, 3 * DAY, 14 * DAY, 90 * DAY, np.inf])
@@ -14,6 +14,7 @@ FAST, SLOW, EVER = 1, 3, 7  # the half-lives of pairs and contexts, and the one 
 LEADERS = 192
 CALM = 500  # A half-life that holds fewer events than about this has little say in the trend.
 PAIR_BUCKETS, PAIR_SLOTS, CONTEXT_SLOTS = 4096, 128, 1 << 19
+MID_SESSION = 0  # A context that no request names: the event came soon after another of its user.
 TRAIL, TRAILS, PAIR_DEPTH = 8, 1 << 16, 3
 
 
@@ -61,7 +62,7 @@ def new_live(context_tokens: int) -> Live:
         np.full((lives, LEADERS), -1, np.int32),
         np.zeros((PAIR_BUCKETS, 2, PAIR_SLOTS), np.int32),
         np.zeros((PAIR_BUCKETS, PAIR_SLOTS, 3), np.float32),
-        np.zeros((CONTEXT_SLOTS if context_tokens else 1, 2), np.float32),
+        np.zeros((CONTEXT_SLOTS, 2), np.float32),
         np.zeros((context_tokens + 1, 2)),
     )
 
@@ -149,6 +150,10 @@ def count_pairs(live: Live, trails: Trails, trail: int, start: int, sign: float)
         item, now = trails.items[trail, end], trails.seconds[trail, end]
         fast = np.exp2((now - live.landmarks[FAST]) / HALF_LIVES[FAST]) + 1e-30
         slow = np.exp2((now - live.landmarks[SLOW]) / HALF_LIVES[SLOW]) + 1e-30
+        if end and 0 < now - trails.seconds[trail, end - 1] < SESSION:
+            for column, growth in enumerate((fast, slow)):
+                live.by_context[context_slot(MID_SESSION, item), column] += sign * trails.weights[trail, end] * growth
+                live.context_totals[MID_SESSION, column] += sign * trails.weights[trail, end] * growth
         for back in range(1, min(PAIR_DEPTH, end) + 1):
             earlier, gap = trails.items[trail, end - back], now - trails.seconds[trail, end - back]
             if earlier != item and 0 < gap < DAY:

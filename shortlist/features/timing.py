@@ -19,7 +19,7 @@ from shortlist.features.evidence import (
     VISITS,
 )
 from shortlist.features.items import Items
-from shortlist.features.live import EVER, FAST, SLOW, Live, context_slot, decays, trend_weights
+from shortlist.features.live import EVER, FAST, MID_SESSION, SLOW, Live, context_slot, decays, trend_weights
 from shortlist.features.visitor import Visitor
 
 
@@ -78,11 +78,12 @@ def count_features(out: Floats, rows: Ints, visitor: Visitor, items: Items, live
 
 @compiled
 def context_features(out: Floats, rows: Ints, now: float, counts: Floats, live: Live, context: Ints) -> None:
-    """An item's count in the request's context over the count that its overall share would give."""
+    """An item's count in mid-session and in the request's contexts, over the count that its overall share would give."""
     decay, by_context = decays(live, now), live.by_context
-    for which, token in enumerate(context[:2]):
+    for which in range(1 + min(len(context), 2)):
+        token = context[which - 1] if which else MID_SESSION
         for column, life in enumerate((FAST, SLOW)):
-            share = live.context_totals[token, column] / (live.totals[0, life] + 1e-30) * decay[life]
-            for at in range(len(rows) if token else 0):
-                actual = by_context[context_slot(token, rows[at]), column] * decay[life]
+            share = max(live.context_totals[token, column], 0) / (live.totals[0, life] + 1e-30) * decay[life]
+            for at in range(len(rows) if token or not which else 0):
+                actual = max(by_context[context_slot(token, rows[at]), column], 0) * decay[life]
                 out[at, CONTEXT + 2 * which + column] = (actual + 1) / (counts[rows[at], life] * share + 1)

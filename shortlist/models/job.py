@@ -41,10 +41,10 @@ def train_towers(order: Order, work: Path, first: bool) -> list[float]:
 def train_ranker(order: Order, work: Path) -> list[float]:
     lists = load_arrays(work, Lists)
     trainer, width = RankerTrainer(lists, order.situations, order.recipe.seed), lists.situations.shape[1]
-    trainer.learn_from(np.arange(order.lists))
-    gaps = [export_ranker(trainer.for_raw_features(), width, order.folders[-2])]
-    trainer.learn_all()
-    return [*gaps, export_ranker(trainer.for_raw_features(), width, order.folders[-1])]
+    draft, rounds = trainer.trained(np.arange(order.lists))
+    gap = export_ranker(trainer.for_raw_features(draft), width, order.folders[-2])
+    final = trainer.distilled(draft, rounds)
+    return [gap, export_ranker(trainer.for_raw_features(final), width, order.folders[-1])]
 
 
 def end_with_parent() -> None:

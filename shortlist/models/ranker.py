@@ -1,7 +1,8 @@
 """The second stage: an MLP over each candidate's features, trained with a softmax over the real candidates."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import torch
@@ -16,7 +17,7 @@ from shortlist.models.towers import small_embedding
 
 WIDE, NARROW = 64, 32
 BATCH_ROWS, MAX_ROUNDS, PATIENCE, AVERAGING = 4096, 20, 4, 0.04
-FOCUS = 0.25
+FOCUS, TEACHERS = 0.25, 4
 
 
 class Ranker(nn.Module):
@@ -51,60 +52,82 @@ def standardise(values: Tensor, sample: Tensor) -> tuple[Tensor, Tensor]:
 class RankerTrainer:
     def __init__(self, lists: Lists, situations: int, seed: int) -> None:
         self.random, self.device = np.random.default_rng(seed), best_device()
-        self.columns = [torch.from_numpy(array) for array in lists[:5]]
-        features, requests, _, _, offsets = self.columns
+        features, requests, tokens, self.labels, offsets = map(torch.from_numpy, lists[:5])
+        self.inputs = features, requests, tokens, offsets
         some = slice(None, None, 1 + len(features) // 3000)
         self.scales = (
             standardise(features, features[some][offsets[some].isfinite()].float()),
             standardise(requests, requests),
         )
-        self.ranker = Ranker(features.shape[2], requests.shape[1], situations).to(self.device)
-        self.optimiser = torch.optim.AdamW(self.ranker.parameters(), 0.003, weight_decay=0.05, fused=True)
-        self.size = max(BATCH_ROWS // features.shape[1], 16)
-        self.worth = float(lists.labels.sum(1).mean())
+        self.shape = features.shape[2], requests.shape[1], situations
+        self.size, self.worth = max(BATCH_ROWS // features.shape[1], 16), float(lists.labels.sum(1).mean())
 
-    def loss(self, chosen: Longs) -> Tensor:
-        features, requests, situations, labels, offsets = (
-            column.index_select(0, torch.from_numpy(chosen)).to(self.device) for column in self.columns
-        )
+    def pick(self, column: Tensor, lists: Longs) -> Tensor:
+        return column.index_select(0, torch.from_numpy(lists)).to(self.device)
+
+    def log_chances(self, ranker: Ranker, lists: Longs) -> Tensor:
+        features, requests, situations, offsets = (self.pick(column, lists) for column in self.inputs)
         kind = product_type(self.device.type)
         with torch.autocast(self.device.type, enabled=kind != torch.float32, dtype=torch.bfloat16):
-            scores: Tensor = self.ranker(features.to(kind), requests, situations)
-        # A small power of the probability, in place of its log, has the same best order. It cares less about the
-        # picks that nobody could foresee, and so leaves more of the network for the top of the list.
-        chances = (FOCUS * (scores.float() + offsets).log_softmax(1).clamp(min=-100)).exp()
-        return -(labels * chances).sum() / (len(chosen) * self.worth)
+            scores: Tensor = ranker(features.to(kind), requests, situations)
+        return (scores.float() + offsets).log_softmax(1).clamp(min=-100)
 
-    def learn(self, lists: Longs, average: Average) -> None:
-        """One round: a pass over the lists, or several if they are few."""
-        order = np.concatenate([self.random.permutation(lists) for _ in range(1 + 60 * self.size // len(lists))])
-        steps = order[: len(order) // self.size * self.size].reshape(-1, self.size)
-        descend(self.ranker, [self.optimiser], self.loss, average.along(steps, max(len(steps) // 20, 1)))
+    def loss(self, ranker: Ranker, lists: Longs) -> Tensor:
+        """A small power of the probability, in place of its log, has the same best order. It cares less about the
+        picks that nobody could foresee, and so leaves more of the network for the top of the list."""
+        chances = (FOCUS * self.log_chances(ranker, lists)).exp()
+        return -(self.pick(self.labels, lists) * chances).sum() / (len(lists) * self.worth)
 
-    def learn_from(self, lists: Longs) -> None:
-        """Train until the loss on a tenth of the lists stops falling."""
+    def rounds(self, ranker: Ranker, loss: Callable[[Longs], Tensor], lists: Longs, count: int) -> Iterator[None]:
+        """After each pass over the lists, or several if they are few, the ranker holds its averaged weights."""
+        optimiser = torch.optim.AdamW(ranker.parameters(), 0.003, weight_decay=0.05, fused=True)
+        average = Average(ranker, AVERAGING)
+        for number in range(count):
+            if number:
+                average.swap()
+            order = np.concatenate([self.random.permutation(lists) for _ in range(1 + 60 * self.size // len(lists))])
+            steps = order[: len(order) // self.size * self.size].reshape(-1, self.size)
+            descend(ranker, [optimiser], loss, average.along(steps, max(len(steps) // 20, 1)))
+            average.swap()
+            yield
+
+    def trained(self, lists: Longs) -> tuple[Ranker, int]:
+        """A ranker that has trained until the loss on a tenth of the lists stopped falling, and its rounds."""
         check, rest = np.split(self.random.permutation(lists), [1 + len(lists) // 10])
-        average = Average(self.ranker, AVERAGING)
+        ranker, parts = Ranker(*self.shape).to(self.device), np.array_split(check, 1 + len(check) // 128)
 
-        def rounds() -> Iterator[float]:
-            for _ in range(MAX_ROUNDS):
-                self.learn(rest, average)
-                with average.applied(), torch.no_grad():
-                    parts = np.array_split(check, 1 + len(check) // 128)
-                    yield -sum(float(self.loss(part)) * len(part) for part in parts) / len(check)
+        @torch.no_grad()
+        def score() -> float:
+            return -sum(float(self.loss(ranker, part)) * len(part) for part in parts) / len(check)
 
-        fit(self.ranker, rounds(), PATIENCE, "ranker", "likelihood")
+        scores = (score() for _ in self.rounds(ranker, partial(self.loss, ranker), rest, MAX_ROUNDS))
+        return ranker, fit(ranker, scores, PATIENCE, "ranker", "likelihood")
 
-    def learn_all(self) -> None:
-        """Go on from the best weights with every list."""
-        average = Average(self.ranker, AVERAGING)
-        for _ in range(2):
-            self.learn(np.arange(len(self.columns[0])), average)
-        average.swap()
+    def distilled(self, first: Ranker, rounds: int) -> Ranker:
+        """One ranker that imitates the mean of several, each trained on every list.
 
-    def for_raw_features(self) -> Ranker:
+        A single network's order depends on its random start. The mean is better, and this serves at the cost of one.
+        """
+        lists = np.arange(len(self.labels))
+        teachers = [first, *(Ranker(*self.shape).to(self.device) for _ in range(min(len(lists) // 2000, TEACHERS - 1)))]
+        for teacher in teachers:
+            list(self.rounds(teacher, partial(self.loss, teacher), lists, 2 if teacher is first else rounds))
+        if len(teachers) == 1:
+            return first
+        with torch.no_grad():
+            parts = np.array_split(lists, 1 + len(lists) // 128)
+            mean = torch.cat([torch.stack([self.log_chances(one, part) for one in teachers]).mean(0) for part in parts])
+        student, wanted = first, mean.softmax(1).cpu()
+
+        def loss(lists: Longs) -> Tensor:
+            return -(self.pick(wanted, lists) * self.log_chances(student, lists)).sum() / len(lists)
+
+        list(self.rounds(student, loss, lists, 6))
+        return student
+
+    def for_raw_features(self, ranker: Ranker) -> Ranker:
         """A copy whose first layers take in the standardisation, so that serving need not do it."""
-        ranker = copy.deepcopy(self.ranker).cpu()
+        ranker = copy.deepcopy(ranker).cpu()
         for layer, (mean, deviation) in zip(
             (ranker.candidate, ranker.direct, ranker.request), (self.scales[0], *self.scales), strict=True
         ):

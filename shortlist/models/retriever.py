@@ -170,7 +170,7 @@ class Trainer:
 
         self.rounds = fit(self.towers, rounds(), max(2, past // ROUND // 4), "towers", "NDCG")
         spent = self.rounds * self.steps * self.recipe.batch
-        self.overfits = self.rounds < most - 1 and 4 * past < spent < self.recipe.budget * 0.6
+        self.overfits = self.rounds < most - 1 and 4 * past < spent < self.recipe.budget * 0.7
 
     def learn_window(self, window: int) -> None:
         """Take in one more window: by turns everything so far, and the histories that reach into it."""

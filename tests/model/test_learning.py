@@ -101,6 +101,7 @@ def test_a_click_today_on_old_data_leaves_other_lists_as_good(home_copy):
 def test_the_same_seed_gives_the_same_scores(trained_home, tmp_path):
     home = Home(tmp_path)
     home.train(*shop())
+    body = {"user_id": "u1", "at": "2020-02-01T12:00:00Z"}
     with trained_home.serve() as first, home.serve() as second:
-        answers = [client.post("/v1/recommend", json={"user_id": "u1"}).json()["items"] for client in (first, second)]
+        answers = [client.post("/v1/recommend", json=body).json()["items"] for client in (first, second)]
     assert answers[0] == answers[1]

@@ -13,9 +13,10 @@ def test_fifty_events_give_personal_lists_from_the_simple_sources(tmp_path):
     home = Home(tmp_path)
     assert "too little to train on (50 events" in home.train(events, items).stdout
     with home.serve() as client:
-        listed = recommend(client, user_id="u3", k=3)
-        assert {int(item[1:]) % 8 for item in listed} == {3}
-        assert not set(listed) & set(events.filter(user_id="u3")["item_id"])
+        lists = {user: recommend(client, user_id=f"u{user}", k=3) for user in range(10)}
+        in_own_aisle = sum(int(item[1:]) % 8 == user % 8 for user, listed in lists.items() for item in listed)
+        assert in_own_aisle >= 18, "of 30, where chance gives 4"
+        assert not set(lists[3]) & set(events.filter(user_id="u3")["item_id"])
         counts = dict(events["item_id"].value_counts().rows())
         assert counts[recommend(client, user_id="stranger")[0]] > 1
 

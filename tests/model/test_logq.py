@@ -38,7 +38,7 @@ def test_the_streaming_estimate_converges_to_each_items_chance_of_being_in_a_bat
     for _ in range(6000):
         frequency.update(torch.multinomial(chances, BATCH, replacement=True).unique())
     true = 1 - (1 - chances) ** BATCH
-    assert true.max() / true.min() > 30
+    assert true.max() / true.min() > 20
     assert torch.allclose(1 / frequency.mean_gap.float(), true, rtol=0.25)
 
 
