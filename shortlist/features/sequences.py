@@ -6,7 +6,7 @@ import numpy as np
 
 from shortlist.data.attributes import rows_of
 from shortlist.features.arrays import Bits, Bools, Doubles, Floats, Ints, Longs, compiled, offsets
-from shortlist.features.clock import advanced, gap_bucket, new_clock, readings
+from shortlist.features.clock import DAY, SECOND, advanced, gap_bucket, new_clock, readings
 from shortlist.features.dataset import Dataset
 
 WINDOW_VISITS, WINDOW_EVENTS, MAX_WINDOWS = 60_000, 300_000, 4
@@ -38,13 +38,15 @@ def recent_windows(data: Dataset) -> Bits:
     """For each event, 0 if it is in the past, or else the number of its window.
 
     The ranker learns from each window with towers and statistics that have seen only what came before. Windows are
-    chosen by counts and never by the calendar, since traffic can stop and start. Where visits are few, there are
+    chosen by counts, since traffic can stop and start. Where visits are few, there are
     several windows: one long one would leave the towers far staler than they are when serving.
     """
     log = data.events
     opens = visit_openings(log.user, log.time)
     share = float(np.clip(min(WINDOW_VISITS / opens.sum(), WINDOW_EVENTS / len(opens)), 0.03, 0.5))
     if data.timed:
+        last_day = float(np.mean(log.time[opens] > log.time.max() - DAY * SECOND))
+        share = max(share, min(last_day, 0.125))  # Nights differ from days, so a busy site's window holds both.
         count = min(int(np.ceil(share / 0.125)), MAX_WINDOWS)
         edges = np.quantile(log.time[opens], np.linspace(1 - share, 1, count + 1)[:-1], method="lower")
         return edges.searchsorted(log.time).astype(np.uint8)

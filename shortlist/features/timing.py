@@ -78,7 +78,7 @@ def count_features(out: Floats, rows: Ints, visitor: Visitor, items: Items, live
 
 @compiled
 def context_features(out: Floats, rows: Ints, now: float, counts: Floats, live: Live, context: Ints) -> None:
-    """An item's count in mid-session and in the request's contexts, over the count that its overall share would give."""
+    """An item's count in mid-session and in the request's contexts, over what its overall share would give."""
     decay, by_context = decays(live, now), live.by_context
     for which in range(1 + min(len(context), 2)):
         token = context[which - 1] if which else MID_SESSION
