@@ -19,7 +19,8 @@ class StreamingFrequency:
         self.step += 1
         turns = self.turns[pool] + 1
         # A plain mean at first, so that no starting guess lingers on a rare item.
-        mean_gap = self.mean_gap[pool].lerp(self.step - self.last_step[pool], turns.reciprocal().clamp(min=self.rate))
+        rate = turns.reciprocal().clamp(min=self.rate)
+        mean_gap: Tensor = self.mean_gap[pool].lerp(self.step - self.last_step[pool], rate)
         self.turns[pool], self.mean_gap[pool], self.last_step[pool] = turns, mean_gap, self.step
         return -mean_gap.log().float()
 
