@@ -5,6 +5,7 @@ usage: python benchmarks/accuracy.py [--ablate] [--validation] [--seed N] TASK_F
 A task folder holds `events.parquet` and `items.parquet` to train on and `future.parquet` to score on, and may hold
 `arrivals.parquet` with items that first appear in the future. Each future visit is answered by the serving code, which
 counts it only afterwards. `--validation` leaves the future alone and holds out the end of the events in the same way.
+`--ablate` trains many models, so each has a single ranker in place of the distilled four.
 """
 
 import argparse
@@ -35,7 +36,8 @@ MAX_VISITS = 12_000
 
 
 class Task:
-    def __init__(self, folder, scratch, validation, seed):
+    def __init__(self, folder, scratch, validation, seed, quick):
+        self.quick = quick
         self.scratch, self.settings = scratch, Settings(seed=seed)
         past = read_events([str(folder / "events.parquet")], ReadOptions(), scratch).files[0].collect()
         pl.read_parquet(folder / "future.parquet").drop("scored", strict=False).write_parquet(scratch / "next.parquet")
@@ -58,7 +60,9 @@ class Task:
         data = make_dataset(self.past, items, None, self.settings.objective)
         self.build = Build(data, self.scratch / "version", self.settings, True)
         self.order = self.build.order()
-        self.order.recipe = replace(self.order.recipe, logq=logq)
+        self.order.recipe = replace(
+            self.order.recipe, logq=logq, rankers=1 if self.quick else self.order.recipe.rankers
+        )
         self.build.train_towers(self.order)
         self.lists = self.build.make_lists()
         self.build.train_ranker(self.order, self.lists)
@@ -123,7 +127,7 @@ def main():
     for folder in arguments.tasks:
         print(f"\n{folder.name}")
         with tempfile.TemporaryDirectory() as scratch:
-            run(Task(folder, Path(scratch), arguments.validation, arguments.seed), arguments.ablate)
+            run(Task(folder, Path(scratch), arguments.validation, arguments.seed, arguments.ablate), arguments.ablate)
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def train_ranker(order: Order, work: Path) -> list[float]:
     trainer, width = RankerTrainer(lists, order.situations, order.recipe.seed), lists.situations.shape[1]
     draft, rounds = trainer.trained(np.arange(order.lists))
     gap = export_ranker(trainer.for_raw_features(draft), width, order.folders[-2])
-    final = trainer.distilled(draft, rounds)
+    final = trainer.distilled(draft, rounds, order.recipe.rankers)
     return [gap, export_ranker(trainer.for_raw_features(final), width, order.folders[-1])]
 
 

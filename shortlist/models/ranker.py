@@ -17,7 +17,7 @@ from shortlist.models.towers import small_embedding
 
 WIDE, NARROW = 64, 32
 BATCH_ROWS, MAX_ROUNDS, PATIENCE, AVERAGING = 4096, 20, 4, 0.04
-FOCUS, TEACHERS = 0.25, 4
+FOCUS = 0.25
 
 
 class Ranker(nn.Module):
@@ -103,13 +103,13 @@ class RankerTrainer:
         scores = (score() for _ in self.rounds(ranker, partial(self.loss, ranker), rest, MAX_ROUNDS))
         return ranker, fit(ranker, scores, PATIENCE, "ranker", "likelihood")
 
-    def distilled(self, first: Ranker, rounds: int) -> Ranker:
+    def distilled(self, first: Ranker, rounds: int, most: int) -> Ranker:
         """One ranker that imitates the mean of several, each trained on every list.
 
         A single network's order depends on its random start. The mean is better, and this serves at the cost of one.
         """
         lists = np.arange(len(self.labels))
-        teachers = [first, *(Ranker(*self.shape).to(self.device) for _ in range(min(len(lists) // 2000, TEACHERS - 1)))]
+        teachers = [first, *(Ranker(*self.shape).to(self.device) for _ in range(min(len(lists) // 2000, most - 1)))]
         for teacher in teachers:
             list(self.rounds(teacher, partial(self.loss, teacher), lists, 2 if teacher is first else rounds))
         if len(teachers) == 1:

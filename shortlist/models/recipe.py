@@ -23,6 +23,7 @@ class Recipe:
     id_rate: float = 0.005
     id_decay: float = 2
     id_dropout: float = 0.1
+    rankers: int = 4  # that are distilled into the one that serves
     logq: bool = True
 
 
