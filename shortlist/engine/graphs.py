@@ -46,7 +46,8 @@ class PlainTowers:
     """An item is a random projection of its attributes, and a user is the mean of the latest items."""
 
     def __init__(self, vocabulary: int) -> None:
-        self.directions = np.random.RandomState(0).standard_normal((vocabulary + 64, PLAIN_WIDTH)).astype(np.float32)
+        self.directions = unit(np.random.RandomState(0).randn(vocabulary + 2 * PLAIN_WIDTH, PLAIN_WIDTH).astype("f4"))
+        self.directions[1 : PLAIN_WIDTH + 1] = np.eye(PLAIN_WIDTH)  # The commonest tokens do not blur each other.
         self.directions[0] = self.directions[:, -1] = 0  # As in the item tower, the last coordinate is the index's.
 
     def user(self, items: Floats, gaps: Longs, actions: Longs, situation: Longs) -> Floats:
@@ -89,8 +90,8 @@ class Mix:
 
 TREND = Mix(trend=0.7)  # The natural log of the item's share of the traffic.
 SIMPLE = Mix(
-    trend=0.08, links_last_next=0.15, links_recent_near=0.3, links_all_shared=0.2, pairs_last_slow=0.1,
-    own_15_visits=0.5, like_recent=2, taste_angle=0.5, tokens_rare_recent=0.05, tokens_usual_recent=0.05,
+    trend=0.015, links_last_next=0.15, links_recent_near=0.3, links_all_shared=0.2, pairs_last_slow=0.1,
+    own_15_visits=0.5, like_recent=4, taste_angle=0.5, tokens_rare_recent=0.05, tokens_usual_recent=0.05,
     tokens_common_recent=0.05, tokens_missed=-0.3, vector_recent=1, shown_times=-0.3,
 )  # fmt: skip
 SIMILAR = Mix(
