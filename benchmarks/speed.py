@@ -1,6 +1,6 @@
 """The request rate of one worker on one core, beside an empty FastAPI route in the same run.
 
-usage: python benchmarks/speed.py HOME [--filter JSON] [--redis URL] [--latency]
+usage: python benchmarks/speed.py HOME [--filter JSON] [--redis URL] [--latency] [--textbook]
 Needs wrk and two idle cores. Every request differs: a known user, plus one item just viewed.
 `--latency` then offers half of the top rate at fixed arrival times: alone, during writes and during a version swap.
 """
@@ -37,7 +37,7 @@ end
 
 @contextmanager
 def running(*command):
-    """Start a server on its own core, with `--port` added. Yields its URL once it is ready."""
+    """Start a server on its own core, with `--port` added. Yields its URL and process id once it is ready."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
@@ -48,7 +48,7 @@ def running(*command):
                     if httpx.get(f"{url}/readyz").is_success:
                         break
                 time.sleep(0.1)
-            yield url
+            yield url, server.pid
         finally:
             server.terminate()
 
@@ -60,7 +60,7 @@ def rate(url, *options):
     return float(re.search(r"Requests/sec:\s+([\d.]+)", output)[1])
 
 
-def request_bodies(url, rule):
+def request_bodies(url, rule=None):
     users = httpx.get(f"{url}/v1/users/sample", params={"k": 1000}, timeout=60).json()["user_ids"]
     items = [item["item_id"] for item in httpx.get(f"{url}/v1/recommend", params={"k": 500}).json()["items"]]
     more = {"filter": json.loads(rule)} if rule else {}
@@ -83,12 +83,20 @@ def latency(label, url, offered, *options, meanwhile=None):
         print(f"{label}: {json.load(load.stdout)}")
 
 
+def textbook(script):
+    app = sys.executable, "-m", "uvicorn", "textbook:app", "--app-dir", Path(__file__).parent, "--no-access-log"
+    for label, plain in ("compiled", 0), ("uncompiled", 1):
+        with running("env", "OMP_NUM_THREADS=1", f"NUMBA_DISABLE_JIT={plain}", *app) as (url, _):
+            print(f"The textbook way, features {label}: {rate(url, '-s', script):.0f} requests a second")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("home", type=Path)
     parser.add_argument("--filter")
     parser.add_argument("--redis")
     parser.add_argument("--latency", action="store_true")
+    parser.add_argument("--textbook", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         scratch = Path(scratch)
@@ -98,13 +106,15 @@ def main():
             subprocess.run([*SHORTLIST, "rebuild", "--index-only"], check=True, capture_output=True)
         (scratch / "empty.py").write_text(EMPTY)
         empty = sys.executable, "-m", "uvicorn", "empty:app", "--app-dir", scratch, "--no-access-log"
-        with running(*empty) as baseline, running(*SHORTLIST, "serve") as url:
+        with running(*empty) as (baseline, _), running(*SHORTLIST, "serve") as (url, _):
             (scratch / "bodies").write_text("\n".join(map(json.dumps, request_bodies(url, arguments.filter))))
             (scratch / "load.lua").write_text(SCRIPT % (scratch / "bodies"))
             rounds = [(rate(f"{baseline}/readyz"), rate(url, "-s", scratch / "load.lua")) for _ in range(3)]
             limit, top = map(statistics.median, zip(*rounds, strict=True))
             print(f"{top:.0f} requests a second, {top / limit:.1%} of an empty route ({limit:.0f})")
             print(f"µs by stage: {stage_times(url)}")
+            if arguments.textbook:
+                textbook(scratch / "load.lua")
             if arguments.latency:
                 latency("reads", url, top / 2)
                 latency("with writes", url, top / 2, "--writes")

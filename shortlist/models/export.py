@@ -1,5 +1,6 @@
 """Trained networks to ONNX, checked against torch."""
 
+import copy
 import logging
 import warnings
 from collections.abc import Callable
@@ -16,35 +17,48 @@ from shortlist.models.retriever import TwoTowers
 Inputs = Callable[[int], dict[str, Tensor]]
 
 
-def export(network: nn.Module, inputs: Inputs, varying: dict[str, int], longest: int, file: Path) -> float:
-    """Write the graph and return its largest relative gap from torch.
+class Exporter:
+    """Traces a network once, which takes seconds, and writes it with its weights of the moment as often as asked."""
 
-    `varying` names the axis of each input whose size varies. The exporter can freeze a size silently, so the gap
-    is measured at several.
-    """
-    example, size = inputs(5), torch.export.Dim("size", max=max(longest, 6))
-    shapes = {name: {varying[name]: size} if name in varying else None for name in example}
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(network.eval(), kwargs=example, dynamic_shapes=shapes, verbose=False)
-    assert program is not None
-    for node in program.model.graph.all_nodes():
-        node.metadata_props.clear()  # It holds stack traces, with this machine's paths.
-    program.save(file, external_data=False)
-    session, gaps = onnxruntime.InferenceSession(str(file), providers=["CPUExecutionProvider"]), []
-    for length in 1, 2, min(longest, 300):
-        given = inputs(length)
-        expected = network(**given).numpy(force=True)
-        actual = session.run(None, {name: values.numpy() for name, values in given.items()})[0]
-        same = actual.shape == expected.shape
-        gaps.append(np.abs(actual - expected).max() / (1 + np.abs(expected).max()) if same else 1)
-    return float(np.max(gaps))
+    def __init__(self, network: nn.Module, inputs: Inputs, varying: dict[str, int], longest: int) -> None:
+        """`varying` names the axis of each input whose size varies."""
+        self.inputs, self.longest = inputs, longest
+        example, size = inputs(5), torch.export.Dim("size", max=max(longest, 6))
+        shapes = {name: {varying[name]: size} if name in varying else None for name in example}
+        logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                frozen(network), kwargs=example, dynamic_shapes=shapes, verbose=False, optimize=False
+            )
+        assert program is not None
+        self.traced = program.model
+
+    def write(self, network: nn.Module, file: Path) -> float:
+        """Returns the graph's largest relative gap from torch, at several sizes: tracing can freeze one silently."""
+        network, program = frozen(network), torch.onnx.ONNXProgram(self.traced.clone(), None)
+        used = program.model.graph.initializers
+        program.apply_weights({name: weights for name, weights in network.state_dict().items() if name in used})
+        program.optimize()
+        for node in program.model.graph.all_nodes():
+            node.metadata_props.clear()  # It holds stack traces, with this machine's paths.
+        program.save(file, external_data=False)
+        session, gaps = onnxruntime.InferenceSession(str(file), providers=["CPUExecutionProvider"]), []
+        for length in 1, 2, min(self.longest, 300):
+            given = self.inputs(length)
+            expected = network(**given).numpy(force=True)
+            actual = session.run(None, {name: values.numpy() for name, values in given.items()})[0]
+            same = actual.shape == expected.shape
+            gaps.append(np.abs(actual - expected).max() / (1 + np.abs(expected).max()) if same else 1)
+        return float(np.max(gaps))
 
 
-def export_towers(towers: TwoTowers, situation_tokens: int, folder: Path) -> float:
+def frozen(network: nn.Module) -> nn.Module:
+    return copy.deepcopy(network).cpu().eval()
+
+
+def tower_writer(towers: TwoTowers, situation_tokens: int) -> Callable[[Path], float]:
+    """A function that writes the towers, as they then are, into a folder."""
     width, user, item = towers.recipe.width, towers.user_tower, towers.item_tower
-    device = towers.tokens.device
-    towers.cpu()
 
     def histories(length: int) -> dict[str, Tensor]:
         return {
@@ -56,19 +70,21 @@ def export_towers(towers: TwoTowers, situation_tokens: int, folder: Path) -> flo
 
     def items(count: int) -> dict[str, Tensor]:
         rows = torch.randint(len(towers.tokens), (count,))
-        return {"ids": torch.randn(count, width) / 10, "tokens": towers.tokens[rows], "content": towers.content[rows]}
+        attributes = {"tokens": towers.tokens[rows].cpu(), "content": towers.content[rows].cpu()}
+        return {"ids": torch.randn(count, width) / 10, **attributes}
 
-    np.save(folder / "ids.npy", towers.ids.weight.numpy(force=True))
-    along = dict.fromkeys(("items", "gaps", "actions"), 1)
-    gaps = [
-        export(user, histories, along, towers.recipe.length, folder / "user_tower.onnx"),
-        export(item, items, dict.fromkeys(("ids", "tokens", "content"), 0), 1 << 30, folder / "item_tower.onnx"),
-    ]
-    towers.to(device)
-    return float(np.max(gaps))
+    for_users = Exporter(user, histories, dict.fromkeys(("items", "gaps", "actions"), 1), towers.recipe.length)
+    for_items = Exporter(item, items, dict.fromkeys(("ids", "tokens", "content"), 0), 1 << 30)
+
+    def write(folder: Path) -> float:
+        np.save(folder / "ids.npy", towers.ids.weight.numpy(force=True))
+        gaps = for_users.write(user, folder / "user_tower.onnx"), for_items.write(item, folder / "item_tower.onnx")
+        return float(np.max(gaps))
+
+    return write
 
 
-def export_ranker(ranker: Ranker, situation_tokens: int, folder: Path) -> float:
+def ranker_exporter(ranker: Ranker, situation_tokens: int) -> Exporter:
     def lists(count: int) -> dict[str, Tensor]:
         return {
             "candidates": torch.rand(1, count, ranker.candidate.in_features),
@@ -76,4 +92,4 @@ def export_ranker(ranker: Ranker, situation_tokens: int, folder: Path) -> float:
             "situation": torch.randint(len(ranker.situations), (1, situation_tokens)),
         }
 
-    return export(ranker, lists, {"candidates": 1}, 1 << 30, folder / "ranker.onnx")
+    return Exporter(ranker, lists, {"candidates": 1}, 1 << 30)

@@ -16,7 +16,7 @@ from torch import distributed
 from shortlist.features.arrays import load_arrays
 from shortlist.features.request import Lists
 from shortlist.features.sequences import Sequences
-from shortlist.models.export import export_ranker, export_towers
+from shortlist.models.export import ranker_exporter, tower_writer
 from shortlist.models.order import Order
 from shortlist.models.ranker import RankerTrainer
 from shortlist.models.retriever import Trainer, TwoTowers
@@ -27,14 +27,14 @@ def train_towers(order: Order, work: Path, first: bool) -> list[float]:
     tokens, content = np.load(work / "tokens.npy"), np.load(work / "content.npy")
     towers = TwoTowers(order.recipe, tokens, content, order.vocabulary, order.situations)
     trainer, gaps = Trainer(towers, sequences), []
-    width = sequences.context_tokens.shape[1] + sequences.user_tokens.shape[1]
+    write = tower_writer(towers, sequences.context_tokens.shape[1] + sequences.user_tokens.shape[1])
     for window, folder in enumerate(order.folders):
         if window:
             trainer.learn_window(window)
         else:
             trainer.learn_past()
         if first:
-            gaps.append(export_towers(towers, width, folder))
+            gaps.append(write(folder))
     return gaps
 
 
@@ -42,9 +42,10 @@ def train_ranker(order: Order, work: Path) -> list[float]:
     lists = load_arrays(work, Lists)
     trainer, width = RankerTrainer(lists, order.situations, order.recipe.seed), lists.situations.shape[1]
     draft, rounds = trainer.trained(np.arange(order.lists))
-    gap = export_ranker(trainer.for_raw_features(draft), width, order.folders[-2])
+    exporter = ranker_exporter(draft, width)
+    gap = exporter.write(trainer.for_raw_features(draft), order.folders[-2] / "ranker.onnx")
     final = trainer.distilled(draft, rounds, order.recipe.rankers)
-    return [gap, export_ranker(trainer.for_raw_features(final), width, order.folders[-1])]
+    return [gap, exporter.write(trainer.for_raw_features(final), order.folders[-1] / "ranker.onnx")]
 
 
 def end_with_parent() -> None:
