@@ -1,6 +1,6 @@
-"""The time and memory of the commands: `train` on a task, if one is given, then `serve`, `export` and `--help`.
+"""The time and memory of the commands.
 
-usage: python benchmarks/commands.py HOME [TASK_FOLDER]
+usage: python benchmarks/commands.py train HOME TASK_FOLDER | serve HOME | export HOME | help
 Memory is the proportional set size of all of a command's processes, so a page that they share counts once.
 """
 
@@ -54,12 +54,7 @@ def seconds(*words):
     return time.monotonic() - start
 
 
-def main(home, task=None):
-    if task:
-        train(home, Path(task))
-    for workers in 1, 2:
-        serve(home, workers)
-    print(f"--help: {min(seconds('--help') for _ in range(5)):.2f} s", flush=True)
+def export(home):
     with tempfile.TemporaryDirectory() as folder:
         spent = seconds("export", file := Path(folder, "lists.parquet"), "--home", home)
         users = pl.read_parquet(file)["user_id"].n_unique()
@@ -67,4 +62,15 @@ def main(home, task=None):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:]) if len(sys.argv) in (2, 3) else sys.exit(__doc__)
+    match sys.argv[1:]:
+        case ["train", home, task]:
+            train(home, Path(task))
+        case ["serve", home]:
+            for workers in 1, 2:
+                serve(home, workers)
+        case ["export", home]:
+            export(home)
+        case ["help"]:
+            print(f"--help: {min(seconds('--help') for _ in range(5)):.2f} s")
+        case _:
+            sys.exit(__doc__)

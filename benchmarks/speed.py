@@ -22,7 +22,8 @@ from pathlib import Path
 
 import httpx
 
-SERVER, LOAD = (["taskset", "-c", str(core)] for core in sorted(os.sched_getaffinity(0))[:2])
+CORES = os.sched_getaffinity(0)
+SERVER, LOAD = (["taskset", "-c", str(core)] for core in (min(CORES), max(CORES)))
 SHORTLIST = [sys.executable, "-m", "shortlist"]
 EMPTY = "from fastapi import FastAPI\napp = FastAPI()\n@app.get('/readyz')\nasync def empty():\n    return {}\n"
 SCRIPT = """

@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import pickle
+import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -154,6 +155,7 @@ def check_report(file: Path) -> None:
 def compare_command(settings: Settings, arguments: argparse.Namespace) -> None:
     names = checked([name.strip() for name in arguments.models.lower().split(",")]) if arguments.models else None
     check_report(arguments.report)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a stopped job ends its child and its files
     options = ReadOptions.from_arguments(arguments).with_remembered(settings.home)
     study = read_study(arguments.events, arguments.items, arguments.users, options)
     comparison = compare(study, names, arguments.split, seed=settings.seed)

@@ -12,7 +12,9 @@ from pathlib import Path
 import polars as pl
 
 from shortlist.data.attributes import table_of
+from shortlist.data.schema import NOT_INTERESTED
 from shortlist.errors import BadInputError, RefusedError, UnavailableError
+from shortlist.features.dataset import distinct
 from shortlist.services.gate import refusals
 from shortlist.services.importing import import_command
 from shortlist.services.training import build_version
@@ -88,7 +90,7 @@ def scratch_folder(path: Path) -> Iterator[Path]:
 def build(settings: Settings, store: Store, versions: Versions, scratch: Path, index_only: bool) -> Version:
     with archiving(store):
         tidy(settings, store)
-        position = store.archive.state.position
+        position, given_items = store.archive.state.position, store.archive.state.given_items
         events, items, users = training_data(store.archive, scratch)
     serving = None
     if versions.serving():
@@ -96,7 +98,7 @@ def build(settings: Settings, store: Store, versions: Versions, scratch: Path, i
             _, serving = versions.load()
     if index_only and serving is None:
         raise BadInputError("--index-only needs a version to start from. Run `shortlist rebuild` without it.")
-    report = build_version(events, items, users, scratch / "version", settings, serving, index_only)
+    report = build_version(events, items, users, scratch / "version", settings, serving, index_only, given_items)
     print(report.table())
     # Without training the scores are the old ones, which have been judged before.
     failed = refusals(report, judge_score=serving is not None and not index_only)
@@ -112,15 +114,16 @@ def tidy(settings: Settings, store: Store) -> None:
     refresh_stale(store)
 
 
-def training_data(archive: Archive, scratch: Path) -> tuple[pl.LazyFrame, pl.DataFrame | None, pl.DataFrame | None]:
+def training_data(archive: Archive, scratch: Path) -> tuple[pl.LazyFrame, pl.DataFrame, pl.DataFrame | None]:
     events, items, users = archive.snapshot(scratch), archive.table("items"), archive.table("users")
-    catalogue = None
+    if events.head(1).collect().is_empty():
+        raise BadInputError(NO_EVENTS)
     if archive.state.given_items:
         catalogue = table_of(attribute_rows(items, "item_id"))
         if catalogue.is_empty():
             catalogue = pl.DataFrame(schema={"item_id": pl.String})
-    elif len(items):  # The catalogue is the items in the events, and these were deleted from it.
-        events = events.filter(~pl.col("item_id").is_in(items["id"].implode()))
-    if events.head(1).collect().is_empty():
-        raise BadInputError(NO_EVENTS)
+    else:  # The table holds only deleted items. They keep a row, or the next event would bring them back.
+        named = distinct(events.filter(pl.col("event").ne_missing(NOT_INTERESTED)), "item_id")
+        catalogue = pl.concat([named, items["id"]]).unique().to_frame()
+        catalogue = catalogue.with_columns(available=~pl.col("item_id").is_in(items["id"].implode()))
     return events, catalogue, table_of(attribute_rows(users, "user_id")) if len(users) else None

@@ -24,14 +24,18 @@ MIN_SCORED = 30
 
 def build_version(
     events: pl.LazyFrame,
-    items: pl.DataFrame | None,
+    items: pl.DataFrame,
     users: pl.DataFrame | None,
     folder: Path,
     settings: Settings,
     serving: Path | None = None,
     index_only: bool = False,
+    given_items: bool = True,
 ) -> Report:
-    """Write a model's files into `folder`. `serving` is the version to compare with, or to take the networks from."""
+    """Write a model's files into `folder`. `serving` is the version to compare with, or to take the networks from.
+
+    Without `given_items`, an item that a later event names joins the catalogue.
+    """
     start, reused = time.monotonic(), serving if index_only else None
     data = make_dataset(events, items, users, settings.objective)
     if reused:
@@ -42,7 +46,7 @@ def build_version(
         f"Learning from {len(data.weights):,} distinct events of {data.users:,} users and {len(data.keys):,} items."
     )
 
-    build, results = Build(data, folder, settings, items is not None), None
+    build, results = Build(data, folder, settings, given_items), None
     if reused:
         build.reuse(reused)
     elif build.can_learn():

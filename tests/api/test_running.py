@@ -129,6 +129,17 @@ def test_a_home_recommends_the_items_in_its_events_until_it_is_given_items(copy_
         eventually(lambda: listed(client.recommend()) == ["imported"])
 
 
+def test_an_event_never_brings_a_deleted_item_back_even_after_a_rebuild(copy_of_small):
+    home = copy_of_small()
+    with home.serve() as http, client_of(http) as client:
+        client.delete_item("i1")
+        client.delete_item("never-seen")
+    home.run("rebuild")
+    with home.serve() as http, client_of(http) as client:
+        client.add_events(events_of("u1", ["i1", "never-seen", "new"]))
+        assert {"i1", "never-seen", "new"} & set(listed(client.recommend(k=500))) == {"new"}
+
+
 @pytest.fixture
 def watched(copy_of_small, tmp_path):
     """A server with one worker, whose log the test can read."""
