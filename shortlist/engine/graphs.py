@@ -90,12 +90,12 @@ class Mix:
 
 TREND = Mix(trend=0.7)  # The natural log of the item's share of the traffic.
 SIMPLE = Mix(
-    trend=0.015, links_last_next=0.15, links_recent_near=0.3, links_all_shared=0.2, pairs_last_slow=0.1,
+    trend=0.015, links_last_next=0.15, links_recent_near=0.3, links_all_shared=0.2, pairs_last_12h=0.1,
     own_15_visits=0.5, like_recent=4, taste_angle=0.5, tokens_rare_recent=0.05, tokens_usual_recent=0.05,
     tokens_common_recent=0.05, tokens_missed=-0.3, vector_recent=1, shown_times=-0.3,
 )  # fmt: skip
 SIMILAR = Mix(
-    like_last=4, links_last_near=0.15, links_last_shared=0.1, pairs_last_slow=0.03, tokens_rare_last=0.1,
+    like_last=4, links_last_near=0.15, links_last_shared=0.1, pairs_last_12h=0.03, tokens_rare_last=0.1,
     tokens_usual_last=0.06, tokens_common_last=0.04, tokens_missed=-0.05, vector_last=2,
 )  # fmt: skip
 

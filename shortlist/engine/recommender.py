@@ -31,7 +31,6 @@ EXACT_SCORING = 50_000  # rows that a narrow filter may leave and still have the
 class Request:
     """What the stages of one request share. It is valid until the next request starts."""
 
-    at: int
     visitor: Visitor
     evidence: Evidence
     sieve: Sieve
@@ -138,7 +137,7 @@ class Recommender(State):
         history = tower_inputs(visitor, self.items.vectors, spec.length or 8, spec.longest_gap)
         evidence = weigh_evidence(visitor, self.items, self.links, self.live, self.places)
         user = self.towers.user(*history, situation)
-        return Request(query.at, visitor, evidence, sieve, context, situation, personal, user, NO_ROWS, NO_SCORES)
+        return Request(visitor, evidence, sieve, context, situation, personal, user, NO_ROWS, NO_SCORES)
 
     def retrieve(self, request: Request, count: int, depth: int = 0) -> None:
         """Search the index, and beside it the items that are newer than the index."""
@@ -202,6 +201,6 @@ class Recommender(State):
         asked = rows, visitor, evidence, request.user, request.best, request.context
         return (
             candidate_features(*asked, *known, self.rarity, self.token_sums),
-            request_features(visitor, len(evidence.own.items) - 1, request.best, request.at, given, *known),
+            request_features(visitor, len(evidence.own.items) - 1, request.best, given, *known),
             request.situation,
         )

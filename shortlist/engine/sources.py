@@ -12,7 +12,7 @@ from shortlist.features.live import EVER, LEADERS, Live, trend_weights
 
 LINK_MIX = np.zeros(len(LINK_COLUMNS), np.float32)
 LINK_MIX[[0, 2, 8, 10, 15]] = 1, 0.5, 1, 1, 1
-PAIR_MIX = np.array([1, 1, 0.3, 0.3, 0.3, 0.1], np.float32)
+PAIR_MIX = np.outer([1, 0.3], [0, 1, 0.5, 0.5, 0.3]).astype(np.float32).ravel()
 
 
 class Sieve(NamedTuple):

@@ -3,13 +3,7 @@
 import numpy as np
 
 from shortlist.features.arrays import Floats, Ints, compiled, dot
-from shortlist.features.columns import (
-    CONTENT,
-    LIKENESS,
-    TASTE,
-    TOKENS,
-    TOWER,
-)
+from shortlist.features.columns import CONTENT, LIKENESS, TASTE, TOKENS, TOWER
 from shortlist.features.encoder import NUMBERS
 from shortlist.features.visitor import Visitor
 

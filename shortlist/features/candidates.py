@@ -8,20 +8,8 @@ import numpy as np
 
 from shortlist.features.affinity import content_features, taste_features, token_features, tower_features
 from shortlist.features.arrays import Floats, Ints, compiled
-from shortlist.features.columns import (
-    LINKS,
-    OWN,
-    PAIRS,
-    SCALES,
-    SHOWN,
-    WIDTH,
-)
-from shortlist.features.evidence import (
-    Evidence,
-    Tally,
-    place_of,
-    span_weights,
-)
+from shortlist.features.columns import LINKS, OWN, PAIRS, SCALES, SHOWN, WIDTH
+from shortlist.features.evidence import Evidence, Tally, place_of, span_weights
 from shortlist.features.items import Items
 from shortlist.features.live import Live
 from shortlist.features.timing import context_features, count_features, rhythm_features, stage_features

@@ -2,13 +2,8 @@
 
 import numpy as np
 
-from shortlist.features.evidence import (
-    LINK_COLUMNS,
-    OWN_COLUMNS,
-    PAIR_COLUMNS,
-    SHOWN_COLUMNS,
-)
-from shortlist.features.live import HALF_LIFE_NAMES
+from shortlist.features.evidence import LINK_COLUMNS, OWN_COLUMNS, PAIR_COLUMNS, SHOWN_COLUMNS
+from shortlist.features.live import BRIEF, HALF_LIFE_NAMES
 
 RARITIES, PROFILES = ("common", "usual", "rare"), ("last", "recent", "all")
 
@@ -36,7 +31,7 @@ GROUPS: dict[str, dict[str, float]] = {
     "showings": {
         f"{kind}_{name}": scale for kind, scale in (("showings", 1), ("rate", 100)) for name in HALF_LIFE_NAMES[:5]
     },
-    "context": {f"context_{token}_{speed}": 30 for token in ("session", 1, 2) for speed in ("fast", "slow")},
+    "context": {f"context_{token}_{speed}": 30 for token in ("session", 1, 2) for speed in HALF_LIFE_NAMES[:BRIEF]},
     "tokens": {f"tokens_{rarity}_{profile}": 100 for rarity in RARITIES for profile in PROFILES} | {"tokens_missed": 0},
     "content": dict.fromkeys(
         ("number_1", "number_1_gap", "number_2", "number_2_gap", "vector_last", "vector_recent"), 0

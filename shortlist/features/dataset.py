@@ -70,10 +70,8 @@ def code_in(column: str, values: pl.Series) -> pl.Expr:
     return pl.col(column).cast(pl.Enum(values)).to_physical().cast(pl.Int32)
 
 
-def full_catalogue(items: pl.DataFrame | None, in_events: pl.Series) -> pl.DataFrame:
-    """An item that only events name is history to learn from, and is recommended only if no items were given."""
-    if items is None:
-        return pl.DataFrame({"item_id": in_events}).with_columns(available=pl.lit(True))
+def full_catalogue(items: pl.DataFrame, in_events: pl.Series) -> pl.DataFrame:
+    """An item that only events name is history to learn from, and is not recommended."""
     available = pl.col("available").fill_null(True) if "available" in items.columns else pl.lit(True)
     others = in_events.to_frame().join(items, on="item_id", how="anti").with_columns(available=pl.lit(False))
     return pl.concat([items.with_columns(available=available), others], how="diagonal").sort("item_id")
@@ -94,7 +92,7 @@ def context_encoder(contexts: list[Attributes], log: Log) -> Encoder:
 
 
 def make_dataset(
-    events: pl.LazyFrame, items: pl.DataFrame | None, users: pl.DataFrame | None, objective: Objective
+    events: pl.LazyFrame, items: pl.DataFrame, users: pl.DataFrame | None, objective: Objective
 ) -> Dataset:
     events = events.filter(pl.col("event").ne_missing(NOT_INTERESTED))
     user_ids, names, contexts = (distinct(events, column) for column in ("user_id", "event", "context"))

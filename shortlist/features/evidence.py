@@ -7,14 +7,15 @@ import numpy as np
 from shortlist.features.arrays import Floats, Ints, Longs, compiled, inlined
 from shortlist.features.clock import DAY, HOUR, SECOND, SESSION
 from shortlist.features.items import Items, Links
-from shortlist.features.live import FAST, PAIR_BUCKETS, PAIR_DEPTH, PAIR_SLOTS, SLOW, Live, decays
+from shortlist.features.live import BRIEF, HALF_LIFE_NAMES, PAIR_BUCKETS, PAIR_DEPTH, PAIR_SLOTS, SLOW, Live, decays
 from shortlist.features.statistics import CHANNELS, MAX_LINKS
 from shortlist.features.visitor import Visitor
 
 SPANS = ("last", "second", "recent", "all")
 SEEDS, LINKS_READ = 64, 2500
 LINK_COLUMNS = (*(f"links_{span}_{channel}" for span in SPANS for channel in CHANNELS), "links_count", "links_best")
-PAIR_COLUMNS = tuple(f"pairs_{span}_{channel}" for span in ("last", "earlier") for channel in ("fast", "slow", "back"))
+PAIR_CHANNELS = (*HALF_LIFE_NAMES[:BRIEF], "back")
+PAIR_COLUMNS = tuple(f"pairs_{span}_{channel}" for span in ("last", "earlier") for channel in PAIR_CHANNELS)
 OWN_COLUMNS = (
     "visits", "weight", "3_visits", "15_visits", "7d", "60d", "small_baskets", "same_hour", "same_weekday",
     "last_age", "last_visit", "last_weight", "last_size", "second_age", "first_age", "first_visit",
@@ -116,19 +117,19 @@ def link_tally(visitor: Visitor, spans: Longs, links: Links, places: Ints) -> Ta
 def pair_tally(visitor: Visitor, counts: Floats, live: Live, places: Ints) -> Tally:
     """How often each item has lately come after or before the latest items, as a share of their events."""
     items, sums = new_tally(PAIR_DEPTH * PAIR_SLOTS, len(PAIR_COLUMNS))
-    size, decay = 1, decays(live, visitor.now)
+    size, decay, shares = 1, decays(live, visitor.now), np.empty(BRIEF + 1, np.float32)
     for back, item in enumerate(visitor.items[:PAIR_DEPTH]):
         pairs, pair_counts = live.pairs[item % PAIR_BUCKETS], live.pair_counts[item % PAIR_BUCKETS]
-        fast = decay[FAST] / (counts[item, FAST] * decay[FAST] + 5) / max(back, 1)
-        slow = decay[SLOW] / (counts[item, SLOW] * decay[SLOW] + 5) / max(back, 1)
+        first = (BRIEF + 1) * min(back, 1)
+        for channel in range(BRIEF + 1):
+            life = min(channel, SLOW)
+            shares[channel] = decay[life] / (counts[item, life] * decay[life] + 5) / max(back, 1)
         for slot in range(PAIR_SLOTS):
             if pairs[0, slot] == item + 1:
                 place = open_place(items, sums, places, size, pairs[1, slot])
                 size = max(size, place + 1)
-                for channel in range(3):
-                    sums[place, 3 * min(back, 1) + channel] += max(pair_counts[slot, channel], 0) * (
-                        slow if channel else fast
-                    )
+                for channel in range(BRIEF + 1):
+                    sums[place, first + channel] += max(pair_counts[slot, channel], 0) * shares[channel]
     return Tally(items[:size], sums[:size])
 
 

@@ -10,7 +10,8 @@ from shortlist.features.items import Items
 
 HALF_LIVES = np.array([4 * MINUTE, 20 * MINUTE, 2 * HOUR, 12 * HOUR, 3 * DAY, 14 * DAY, 90 * DAY, np.inf])
 HALF_LIFE_NAMES = ("4m", "20m", "2h", "12h", "3d", "14d", "90d", "ever")
-FAST, SLOW, EVER = 1, 3, 7  # the half-lives of pairs and contexts, and the one that never decays
+FAST, SLOW, EVER = 1, 3, 7
+BRIEF = SLOW + 1  # Pairs and contexts are counted at this many of the first half-lives.
 LEADERS = 192
 CALM = 500  # A half-life that holds fewer events than about this has little say in the trend.
 PAIR_BUCKETS, PAIR_SLOTS, CONTEXT_SLOTS = 4096, 128, 1 << 19
@@ -26,9 +27,9 @@ class Live(NamedTuple):
     totals: Doubles  # (2, half-lives), of events and of impressions
     leaders: Ints  # (half-lives, LEADERS), the highest counts first; −1 is a gap
     pairs: Ints  # (buckets, 2, slots), 1 + an item and an item that came near it
-    pair_counts: Floats  # (buckets, slots, 3): after it, fast and slow; before it, slow
-    by_context: Floats  # (slots, 2), hashed on token and item; fast and slow
-    context_totals: Doubles  # (tokens, 2)
+    pair_counts: Floats  # (buckets, slots, BRIEF + 1): after it at each half-life; before it, slow
+    by_context: Floats  # (slots, BRIEF), hashed on token and item
+    context_totals: Doubles  # (tokens, BRIEF)
 
 
 class Trails(NamedTuple):
@@ -61,9 +62,9 @@ def new_live(context_tokens: int) -> Live:
         np.zeros((2, lives)),
         np.full((lives, LEADERS), -1, np.int32),
         np.zeros((PAIR_BUCKETS, 2, PAIR_SLOTS), np.int32),
-        np.zeros((PAIR_BUCKETS, PAIR_SLOTS, 3), np.float32),
-        np.zeros((CONTEXT_SLOTS, 2), np.float32),
-        np.zeros((context_tokens + 1, 2)),
+        np.zeros((PAIR_BUCKETS, PAIR_SLOTS, BRIEF + 1), np.float32),
+        np.zeros((CONTEXT_SLOTS, BRIEF), np.float32),
+        np.zeros((context_tokens + 1, BRIEF)),
     )
 
 
@@ -103,11 +104,10 @@ def move_landmark(live: Live, items: Items, life: int, now: float) -> None:
         for row in range(len(counters)):
             if counters[row, life]:  # Untouched pages stay shared between workers.
                 counters[row, life] = counters[row, life] * decay if counters[row, life] * decay > 1e-20 else 0
-    if life in (FAST, SLOW):
-        slow = int(life == SLOW)
-        live.pair_counts[:, :, slow : 1 + 2 * slow] *= decay
-        live.by_context[:, slow] *= decay
-        live.context_totals[:, slow] *= decay
+    if life < BRIEF:
+        live.pair_counts[:, :, life : life + 1 + (life == SLOW)] *= decay
+        live.by_context[:, life] *= decay
+        live.context_totals[:, life] *= decay
 
 
 @inlined
@@ -134,34 +134,38 @@ def pair_slot(pairs: Ints, counts: Floats, item: int, other: int, fast: float, s
     if found < 0:
         least = np.inf
         for slot in range(PAIR_SLOTS):
-            worth = counts[bucket, slot, 0] / fast + 0.1 * (counts[bucket, slot, 1] + counts[bucket, slot, 2]) / slow
+            lasting = counts[bucket, slot, SLOW] + counts[bucket, slot, BRIEF]
+            worth = counts[bucket, slot, FAST] / fast + 0.1 * lasting / slow
             if worth < least:
                 least, found = worth, slot
         pairs[bucket, 0, found], pairs[bucket, 1, found] = item + 1, other
-        counts[bucket, found, 0] = counts[bucket, found, 1] = counts[bucket, found, 2] = 0
+        for channel in range(BRIEF + 1):
+            counts[bucket, found, channel] = 0
     return found
 
 
 @compiled
 def count_pairs(live: Live, trails: Trails, trail: int, start: int, sign: float) -> None:
     """Add or take back the pairs that end at the trail's places from `start` on."""
-    pairs, counts = live.pairs, live.pair_counts
+    pairs, counts, growth = live.pairs, live.pair_counts, np.empty(BRIEF)
     for end in range(start, trails.lengths[trail]):
         item, now = trails.items[trail, end], trails.seconds[trail, end]
-        fast = np.exp2((now - live.landmarks[FAST]) / HALF_LIVES[FAST]) + 1e-30
-        slow = np.exp2((now - live.landmarks[SLOW]) / HALF_LIVES[SLOW]) + 1e-30
+        for life in range(BRIEF):
+            growth[life] = np.exp2((now - live.landmarks[life]) / HALF_LIVES[life]) + 1e-30
+        fast, slow = growth[FAST], growth[SLOW]
         if end and 0 < now - trails.seconds[trail, end - 1] < SESSION:
-            for column, growth in enumerate((fast, slow)):
-                live.by_context[context_slot(MID_SESSION, item), column] += sign * trails.weights[trail, end] * growth
-                live.context_totals[MID_SESSION, column] += sign * trails.weights[trail, end] * growth
+            for life in range(BRIEF):
+                weight = sign * trails.weights[trail, end] * growth[life]
+                live.by_context[context_slot(MID_SESSION, item), life] += weight
+                live.context_totals[MID_SESSION, life] += weight
         for back in range(1, min(PAIR_DEPTH, end) + 1):
             earlier, gap = trails.items[trail, end - back], now - trails.seconds[trail, end - back]
             if earlier != item and 0 < gap < DAY:
                 weight = sign * trails.weights[trail, end] / (back * back)
                 slot = pair_slot(pairs, counts, earlier, item, fast, slow)
-                counts[earlier % PAIR_BUCKETS, slot, 0] += weight * fast
-                counts[earlier % PAIR_BUCKETS, slot, 1] += weight * slow
-                counts[item % PAIR_BUCKETS, pair_slot(pairs, counts, item, earlier, fast, slow), 2] += weight * slow
+                for life in range(BRIEF):
+                    counts[earlier % PAIR_BUCKETS, slot, life] += weight * growth[life]
+                counts[item % PAIR_BUCKETS, pair_slot(pairs, counts, item, earlier, fast, slow), BRIEF] += weight * slow
 
 
 @compiled
@@ -217,9 +221,8 @@ def observe(live: Live, items: Items, trails: Trails, events: Stream, start: int
                 totals[0, life] += weight * growth[life]
                 raise_leader(leaders, counts, life, item)
             for token in events.context_tokens[events.context[at]]:
-                for column, life in enumerate((FAST, SLOW)):
-                    if token:
-                        live.by_context[context_slot(token, item), column] += weight * growth[life]
-                        live.context_totals[token, column] += weight * growth[life]
+                for life in range(BRIEF if token else 0):
+                    live.by_context[context_slot(token, item), life] += weight * growth[life]
+                    live.context_totals[token, life] += weight * growth[life]
             if now > pair_from:
                 extend_trail(live, trails, events.user[at], item, now, weight)

@@ -9,7 +9,7 @@ from shortlist.features.arrays import Bits, Bools, Doubles, Floats, Ints, Longs,
 from shortlist.features.clock import DAY, SECOND, advanced, gap_bucket, new_clock, readings
 from shortlist.features.dataset import Dataset
 
-WINDOW_VISITS, WINDOW_EVENTS, MAX_WINDOWS = 60_000, 300_000, 4
+WINDOW_VISITS, WINDOW_EVENTS, MAX_WINDOWS = 60_000, 300_000, 6
 REPEAT_SHARE = 0.05
 
 
@@ -43,7 +43,7 @@ def recent_windows(data: Dataset) -> Bits:
     """
     log = data.events
     opens = visit_openings(log.user, log.time)
-    share = float(np.clip(min(WINDOW_VISITS / opens.sum(), WINDOW_EVENTS / len(opens)), 0.03, 0.5))
+    share = float(np.clip(min(WINDOW_VISITS / opens.sum(), WINDOW_EVENTS / len(opens)), 0.03, MAX_WINDOWS / 8))
     if data.timed:
         last_day = float(np.mean(log.time[opens] > log.time.max() - DAY * SECOND))
         share = max(share, min(last_day, 0.125))  # Nights differ from days, so a busy site's window holds both.

@@ -4,22 +4,10 @@ import numpy as np
 
 from shortlist.features.arrays import Floats, Ints, compiled
 from shortlist.features.clock import DAY, SESSION
-from shortlist.features.columns import (
-    CONTEXT,
-    COUNTS,
-    OWN,
-    RHYTHM,
-    SHOWINGS,
-    STAGE,
-)
-from shortlist.features.evidence import (
-    FIRST_AGE,
-    FIRST_VISIT,
-    LAST_AGE,
-    VISITS,
-)
+from shortlist.features.columns import CONTEXT, COUNTS, OWN, RHYTHM, SHOWINGS, STAGE
+from shortlist.features.evidence import FIRST_AGE, FIRST_VISIT, LAST_AGE, VISITS
 from shortlist.features.items import Items
-from shortlist.features.live import EVER, FAST, MID_SESSION, SLOW, Live, context_slot, decays, trend_weights
+from shortlist.features.live import BRIEF, EVER, MID_SESSION, Live, context_slot, decays, trend_weights
 from shortlist.features.visitor import Visitor
 
 
@@ -82,8 +70,8 @@ def context_features(out: Floats, rows: Ints, now: float, counts: Floats, live: 
     decay, by_context = decays(live, now), live.by_context
     for which in range(1 + min(len(context), 2)):
         token = context[which - 1] if which else MID_SESSION
-        for column, life in enumerate((FAST, SLOW)):
-            share = max(live.context_totals[token, column], 0) / (live.totals[0, life] + 1e-30) * decay[life]
+        for life in range(BRIEF):
+            share = max(live.context_totals[token, life], 0) / (live.totals[0, life] + 1e-30) * decay[life]
             for at in range(len(rows) if token or not which else 0):
-                actual = max(by_context[context_slot(token, rows[at]), column], 0) * decay[life]
-                out[at, CONTEXT + 2 * which + column] = (actual + 1) / (counts[rows[at], life] * share + 1)
+                actual = max(by_context[context_slot(token, rows[at]), life], 0) * decay[life]
+                out[at, CONTEXT + BRIEF * which + life] = (actual + 1) / (counts[rows[at], life] * share + 1)

@@ -48,18 +48,17 @@ class Index:
         return rows
 
     def tune(self, vectors: Floats, queries: Floats) -> float:
-        """Visit the fewest lists that reach the target on half of the queries. Return the other half's recall."""
+        """Visit the fewest lists whose recall is two standard errors above the target, and return that recall."""
         depth = min(RECALL_DEPTH, len(vectors))
+        parts = (part @ vectors.T for part in np.array_split(queries, 1 + len(queries) // 16))
         # An item that ties with the last of the true ones is as good, and items without events often tie.
-        floors = [np.partition(vectors @ query, -depth)[-depth] - 1e-4 for query in queries]
-
-        def recall(half: slice) -> float:
-            results = zip(self.search(queries[half], depth), queries[half], floors[half], strict=True)
-            return float(
-                np.mean([(vectors[rows[rows >= 0]] @ query >= floor).sum() for rows, query, floor in results]) / depth
+        floors = np.concatenate([np.partition(scores, -depth)[:, -depth] - 1e-4 for scores in parts])
+        while True:
+            results = zip(self.search(queries, depth), queries, floors, strict=True)
+            recalls = np.array(
+                [(vectors[rows[rows >= 0]] @ query >= floor).sum() / depth for rows, query, floor in results]
             )
-
-        if isinstance(self.index, faiss.IndexIVF):
-            while self.index.nprobe < self.index.nlist and recall(slice(0, None, 2)) < RECALL_TARGET + 0.012:
-                self.index.nprobe += 1 + self.index.nprobe // 8
-        return recall(slice(len(queries) > 1, None, 2))
+            enough = recalls.mean() - 2 * recalls.std() / len(recalls) ** 0.5 >= RECALL_TARGET
+            if enough or not isinstance(self.index, faiss.IndexIVF) or self.index.nprobe >= self.index.nlist:
+                return float(recalls.mean())
+            self.index.nprobe += 1 + self.index.nprobe // 6

@@ -17,7 +17,7 @@ from shortlist.models.towers import small_embedding
 
 WIDE, NARROW = 64, 32
 BATCH_ROWS, MAX_ROUNDS, PATIENCE, AVERAGING = 4096, 20, 4, 0.04
-FOCUS = 0.25
+FOCUS, BUDGET = 0.25, 640_000  # The budget is of lists for one ranker, counted over all rounds.
 
 
 class Ranker(nn.Module):
@@ -100,7 +100,8 @@ class RankerTrainer:
         def score() -> float:
             return -sum(float(self.loss(ranker, part)) * len(part) for part in parts) / len(check)
 
-        scores = (score() for _ in self.rounds(ranker, partial(self.loss, ranker), rest, MAX_ROUNDS))
+        most = min(MAX_ROUNDS, -(-BUDGET // len(lists)))
+        scores = (score() for _ in self.rounds(ranker, partial(self.loss, ranker), rest, most))
         return ranker, fit(ranker, scores, PATIENCE, "ranker", "likelihood")
 
     def distilled(self, first: Ranker, rounds: int, most: int) -> Ranker:

@@ -30,7 +30,7 @@ from shortlist.settings import Settings
 log = logging.getLogger(__name__)
 
 MIN_EVENTS, MIN_ITEMS, MIN_VISITS, MIN_LISTS = 1000, 10, 100, 50
-MAX_VISITS, MAX_HELD_OUT, ROW_BUDGET = 50_000, 3000, 4_000_000
+MAX_VISITS, MAX_HELD_OUT, ROW_BUDGET = 100_000, 3000, 4_000_000
 
 
 def choose_quotas(repeats: bool, timed: bool) -> list[int]:
