@@ -1,8 +1,9 @@
 """The request rate of one worker on one core, beside an empty FastAPI route in the same run.
 
-usage: python benchmarks/speed.py HOME [--filter JSON] [--redis URL] [--latency] [--textbook]
+usage: python benchmarks/speed.py HOME [--filter JSON] [--redis URL] [--latency] [--events] [--textbook]
 Needs wrk and two idle cores. Every request differs: a known user, plus one item just viewed.
 `--latency` then offers half of the top rate at fixed arrival times: alone, during writes and during a version swap.
+`--events` posts batches of 100 events with ids as fast as they are taken, while 100 lists a second are served.
 """
 
 import argparse
@@ -32,6 +33,19 @@ for line in io.lines("%s") do table.insert(bodies, line) end
 function request()
   count = count + 1
   return wrk.format("POST", "/v1/recommend", {["Content-Type"] = "application/json"}, bodies[1 + count %% #bodies])
+end
+"""
+EVENTS = """
+local pairs, count = {}, 0
+for line in io.lines("%s") do table.insert(pairs, line) end
+function request()
+  local events = {}
+  for place = 1, 100 do
+    count = count + 1
+    events[place] = '{' .. pairs[1 + count %% #pairs] .. ',"event_id":"' .. count .. '"}'
+  end
+  local body = '{"events":[' .. table.concat(events, ",") .. ']}'
+  return wrk.format("POST", "/v1/events", {["Content-Type"] = "application/json"}, body)
 end
 """
 
@@ -81,7 +95,16 @@ def latency(label, url, offered, *options, meanwhile=None):
         if meanwhile:
             time.sleep(4)
             meanwhile()
-        print(f"{label}: {json.load(load.stdout)}")
+        run = json.load(load.stdout)
+    median, tail = run["latency_ms"]["p50"], run["latency_ms"]["p99"]
+    print(f"{label}: median {median:.2f} ms, p99 {tail:.2f} ms, {tail / median:.1f} times; errors {run['errors']}")
+
+
+def post_events(url, bodies, scratch):
+    pairs = (json.dumps({"user_id": body["user_id"], "item_id": body["history"][0]})[1:-1] for body in bodies)
+    (scratch / "pairs").write_text("\n".join(pairs))
+    (scratch / "events.lua").write_text(EVENTS % (scratch / "pairs"))
+    print(f"{100 * rate(url, '-s', scratch / 'events.lua', '-d5s'):,.0f} events a second")
 
 
 def textbook(script):
@@ -96,8 +119,8 @@ def main():
     parser.add_argument("home", type=Path)
     parser.add_argument("--filter")
     parser.add_argument("--redis")
-    parser.add_argument("--latency", action="store_true")
-    parser.add_argument("--textbook", action="store_true")
+    for flag in "--latency", "--events", "--textbook":
+        parser.add_argument(flag, action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         scratch = Path(scratch)
@@ -108,7 +131,8 @@ def main():
         (scratch / "empty.py").write_text(EMPTY)
         empty = sys.executable, "-m", "uvicorn", "empty:app", "--app-dir", scratch, "--no-access-log"
         with running(*empty) as (baseline, _), running(*SHORTLIST, "serve") as (url, _):
-            (scratch / "bodies").write_text("\n".join(map(json.dumps, request_bodies(url, arguments.filter))))
+            bodies = request_bodies(url, arguments.filter)
+            (scratch / "bodies").write_text("\n".join(map(json.dumps, bodies)))
             (scratch / "load.lua").write_text(SCRIPT % (scratch / "bodies"))
             rounds = [(rate(f"{baseline}/readyz"), rate(url, "-s", scratch / "load.lua")) for _ in range(3)]
             limit, top = map(statistics.median, zip(*rounds, strict=True))
@@ -120,6 +144,8 @@ def main():
                 latency("reads", url, top / 2)
                 latency("with writes", url, top / 2, "--writes")
                 latency("with a swap", url, top / 2, meanwhile=lambda: subprocess.run([*LOAD, *SHORTLIST, "rollback"]))
+            if arguments.events:
+                latency("lists meanwhile", url, 100, meanwhile=lambda: post_events(url, bodies, scratch))
 
 
 if __name__ == "__main__":

@@ -103,6 +103,7 @@ def item_stages(sequences: Sequences, ends: Longs, items: int) -> Floats:
     """Where in a history each item tends to come. Without times, this is all that tells a new item from an old one.
 
     The columns: its count among users' latest events, its mean share of the way through, and its mean log depth.
+    The last two are measured from the average, so that zeros suit an item without events, whenever it was posted.
     """
     places, user = before(sequences, ends)
     item, lengths = sequences.item[places], ends - sequences.starts[:-1]
@@ -111,5 +112,5 @@ def item_stages(sequences: Sequences, ends: Longs, items: int) -> Floats:
     latest = np.bincount(item, 0.5 ** np.minimum(lengths[user] - 1 - depth, 30), items)
     lateness = np.bincount(item, share, items) / (counts + 2)
     usual = np.log1p(depth)
-    depths = (np.bincount(item, usual, items) + usual.mean()) / (counts + 1)
+    depths = np.bincount(item, usual - usual.mean(), items) / (counts + 1)
     return np.stack((latest, lateness, depths), axis=1).astype(np.float32)

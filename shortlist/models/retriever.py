@@ -104,6 +104,9 @@ class Trainer:
     def count(self, ends: Longs) -> int:
         return int((ends - self.events.starts[:-1]).sum())
 
+    def round_steps(self, ends: Longs) -> int:
+        return max(min(self.count(ends), ROUND) // self.recipe.batch, 16)
+
     def reset(self) -> None:
         towers, recipe = self.towers, self.recipe
         towers.ids.weight.data.zero_()
@@ -154,7 +157,7 @@ class Trainer:
         cuts = self.events.cuts[0]
         self.admit(cuts)
         past = self.count(cuts)
-        self.steps = max(min(past, ROUND) // self.recipe.batch, 16)
+        self.steps = self.round_steps(cuts)
         stream, checks = self.stream(cuts), self.validation()
         average = Average(self.towers, 1 / 16)
 
@@ -177,7 +180,8 @@ class Trainer:
         since, ends = self.events.cuts[window - 1 : window + 1]
         if (since == ends).all():
             return
-        steps, streams = self.rounds * self.steps // 3, [self.stream(ends), self.stream(ends, since)]
+        steps = self.rounds * self.round_steps(since) // 3
+        streams = [self.stream(ends), self.stream(ends, since)]
         if self.overfits:  # Towers that know the past by heart learn little from more, so these start again.
             self.reset()
             steps, streams = (

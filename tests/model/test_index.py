@@ -32,6 +32,16 @@ def test_a_large_index_is_tuned_to_its_recall_and_keeps_it_when_saved(tmp_path):
     assert np.mean([np.isin(best, rows).mean() for best, rows in zip(true, found, strict=True)]) > RECALL_TARGET - 0.01
 
 
+def test_tuning_holds_its_recall_when_a_few_queries_are_much_harder_than_the_rest():
+    random = np.random.default_rng(0)
+    centres = unit(unequal_vectors(random, 30))
+    vectors = unit(centres[random.integers(30, size=20_000)] + 0.3 * unit(unequal_vectors(random, 20_000)))
+    queries = centres[random.integers(30, size=60)]
+    queries[1::6] = unit(unequal_vectors(random, 10))
+    index = Index.build(vectors)
+    assert index.tune(vectors, queries) >= RECALL_TARGET
+
+
 def test_vectors_that_are_not_finite_are_refused():
     with pytest.raises(ShortlistError, match="not finite"):
         Index.build(np.array([[1, np.nan]], np.float32))

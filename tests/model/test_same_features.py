@@ -10,6 +10,7 @@ import polars as pl
 from shortlist.data.schema import Event, UserRecord, with_time
 from shortlist.engine.engine import Engine
 from shortlist.engine.lessons import training_lists
+from shortlist.engine.query import Query
 from shortlist.engine.recommender import Recommender
 from shortlist.engine.replay import replay
 from shortlist.features.dataset import make_dataset
@@ -62,3 +63,19 @@ def test_training_rows_equal_served_features_for_the_same_user_at_the_same_momen
             assert np.allclose(candidates, lists.features[place, : len(candidates)], rtol=2e-3, atol=2e-3)  # float16
             assert np.allclose(request, lists.requests[place], atol=1e-4)
             assert (situation == lists.situations[place]).all()
+
+
+def test_an_item_posted_later_has_the_features_of_one_that_training_knew_without_events(tmp_path):
+    events, items = shop()
+    twin, settings = items.head(1).with_columns(item_id=pl.lit("early")), Settings(home=tmp_path / "home")
+    blank = {"event": pl.lit(None, pl.String), "value": pl.lit(None, pl.Float64), "context": pl.lit(None, pl.String)}
+    log = with_time(events.lazy().with_columns(**blank))
+    data = make_dataset(log, pl.concat([items, twin]), None, settings.objective)
+    build = Build(data, tmp_path / "version", settings, True)
+    build.assemble(build.last)
+    model = Recommender(build.folders[-1])
+    model.describe(model.add(["late"]), twin.to_dicts())
+
+    request = model.open(Query(UserRecord(), ["i1", "i8"]), np.ones(model.size, bool))
+    early, late = model.features(request, model.given(request, model.rows(["early", "late"])))[0]
+    assert np.allclose(early, late, atol=1e-5)
