@@ -53,12 +53,17 @@ class RankerTrainer:
     def __init__(self, lists: Lists, situations: int, seed: int) -> None:
         self.random, self.device = np.random.default_rng(seed), best_device()
         features, requests, tokens, self.labels, offsets = map(torch.from_numpy, lists[:5])
-        self.inputs = features, requests, tokens, offsets
         some = slice(None, None, 1 + len(features) // 3000)
         self.scales = (
             standardise(features, features[some][offsets[some].isfinite()].float()),
             standardise(requests, requests),
         )
+        self.bfloat16 = product_type(self.device.type) == torch.bfloat16
+        if self.bfloat16:  # Converted once and in place, since at each step it would take a sixth of the time.
+            for part in features.split(1024):
+                part.view(torch.bfloat16).copy_(part.bfloat16())
+            features = features.view(torch.bfloat16)
+        self.inputs = features, requests, tokens, offsets
         self.shape = features.shape[2], requests.shape[1], situations
         self.size, self.worth = max(BATCH_ROWS // features.shape[1], 16), float(lists.labels.sum(1).mean())
 
@@ -67,9 +72,8 @@ class RankerTrainer:
 
     def log_chances(self, ranker: Ranker, lists: Longs) -> Tensor:
         features, requests, situations, offsets = (self.pick(column, lists) for column in self.inputs)
-        kind = product_type(self.device.type)
-        with torch.autocast(self.device.type, enabled=kind != torch.float32, dtype=torch.bfloat16):
-            scores: Tensor = ranker(features.to(kind), requests, situations)
+        with torch.autocast(self.device.type, enabled=self.bfloat16, dtype=torch.bfloat16):
+            scores: Tensor = ranker(features if self.bfloat16 else features.float(), requests, situations)
         return (scores.float() + offsets).log_softmax(1).clamp(min=-100)
 
     def loss(self, ranker: Ranker, lists: Longs) -> Tensor:
