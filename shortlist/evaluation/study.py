@@ -61,7 +61,8 @@ def make_study(events: pl.LazyFrame, items: pl.DataFrame | None = None, users: p
     unwanted = [IMPRESSION, NOT_INTERESTED, *filter(DISLIKE.search, types)]
     events = with_time(events).filter(~pl.col("event").is_in(unwanted).fill_null(False))
     user_ids, contexts = distinct(events, "user_id"), distinct(events, "context")
-    catalogue = full_catalogue(items, distinct(events, "item_id")).drop("available")
+    named = distinct(events, "item_id")
+    catalogue = full_catalogue(named.to_frame() if items is None else items, named).drop("available")
     if min(len(user_ids), len(catalogue)) < 2:
         raise BadInputError(
             "A comparison needs events of at least two users and items, impressions and dislikes aside."
