@@ -8,7 +8,7 @@ demo: .venv/.demo  ## Train on real grocery data and serve it.
 	$(BIN)/shortlist demo --port $(PORT)
 
 test: .venv/.dev  ## Run the tests.
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 
 lint: .venv/.dev  ## Run ruff, mypy and import-linter.
 	$(BIN)/ruff check .

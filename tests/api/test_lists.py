@@ -93,7 +93,7 @@ def test_reasons_and_attributes_come_on_request(client):
     [item] = answer.items
     assert (plain.reason, plain.attributes) == (None, None)
     assert item.reason.sources and item.reason.items and set(item.reason.items) <= {"i2", "i10"}
-    assert item.attributes["aisle"] == "aisle2"
+    assert item.attributes["aisle"] == f"aisle{int(item.item_id[1:]) % 8}"
     assert {"store", "filter", "rank", "select"} <= set(answer.timings)
 
 

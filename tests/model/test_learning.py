@@ -95,7 +95,9 @@ def test_a_click_today_on_old_data_leaves_other_lists_as_good(home_copy):
         post(client, "events", [{"user_id": "today", "item_id": "i157"}])
         assert own_aisle() > 0.9
         assert len(set(recommend(client)) & set(trending)) >= 8
-        assert {int(item[1:]) % 8 for item in recommend(client, user_id="today", k=3)} == {157 % 8}
+        post(client, "events", [{"user_id": f"today{n}", "item_id": f"i{n}"} for n in range(130, 150)])
+        lists = {n: recommend(client, user_id=f"today{n}", k=3) for n in range(130, 150)}
+        assert np.mean([int(item[1:]) % 8 == n % 8 for n, items in lists.items() for item in items]) > 0.9
 
 
 def test_the_same_seed_gives_the_same_scores(trained_home, tmp_path):
