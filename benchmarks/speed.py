@@ -126,7 +126,9 @@ def main():
         scratch = Path(scratch)
         os.environ.update(SHORTLIST_HOME=str(shutil.copytree(arguments.home, scratch / "home")))
         os.environ.update(SHORTLIST_REDIS_URL=arguments.redis or "")
+        pointer = scratch / "home/versions/serving.json"
         if arguments.latency:
+            shutil.copy(pointer, scratch / "earlier")  # `rollback` itself would take a core from the measurement.
             subprocess.run([*SHORTLIST, "rebuild", "--index-only"], check=True, capture_output=True)
         (scratch / "empty.py").write_text(EMPTY)
         empty = sys.executable, "-m", "uvicorn", "empty:app", "--app-dir", scratch, "--no-access-log"
@@ -143,7 +145,7 @@ def main():
             if arguments.latency:
                 latency("reads", url, top / 2)
                 latency("with writes", url, top / 2, "--writes")
-                latency("with a swap", url, top / 2, meanwhile=lambda: subprocess.run([*LOAD, *SHORTLIST, "rollback"]))
+                latency("with a swap", url, top / 2, meanwhile=lambda: (scratch / "earlier").replace(pointer))
             if arguments.events:
                 latency("lists meanwhile", url, 100, meanwhile=lambda: post_events(url, bodies, scratch))
 

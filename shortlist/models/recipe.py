@@ -35,6 +35,6 @@ def choose_recipe(sequences: Sequences, repeats: bool, seed: int) -> Recipe:
     dropout = float(np.interp(np.log(per_item), np.log([15, 250]), [0.4, 0.1]))
     recipe = Recipe(repeats, seed, min(max(longest, 8), 64), dropout, max(6_000_000, 2 * events))
     if per_item > 100 and sequences.opens.mean() > 0.5 and np.median(lengths) > 20:
-        recipe = replace(recipe, blocks=2, length=min(longest, 96), budget=max(21_000_000, 2 * events), batch=2048)
+        recipe = replace(recipe, blocks=2, length=min(longest, 96), budget=max(11_000_000, 2 * events), batch=2048)
         return replace(recipe, scale=16, dropout=0.15, rate=0.004, id_rate=0.006, id_decay=0.3, id_dropout=0.03)
     return recipe
