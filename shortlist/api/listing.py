@@ -133,7 +133,7 @@ async def record_impressions(service: Service, user_id: str, request: RecommendR
         for item in answer.items
     ]
     try:
-        metrics.EVENTS.inc(await service.write(lambda: service.store.add_events(events)))
+        await service.add_events(events)
     except UnavailableError:
         answer.degraded = True
 

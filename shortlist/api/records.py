@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any
 
-from shortlist.api import metrics
 from shortlist.api.calls import call
 from shortlist.api.schemas import (
     Accepted,
@@ -42,8 +41,7 @@ async def add_events(service: Service, request: EventBatch) -> EventsAccepted:
         )
         for row, time in zip(request.events, times_of(request.events, now()), strict=True)
     ]
-    accepted = await service.write(lambda: service.store.add_events(events)) if events else 0
-    metrics.EVENTS.inc(accepted)
+    accepted = await service.add_events(events) if events else 0
     return EventsAccepted(accepted, len(events) - accepted)
 
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from shortlist.api import metrics
+from shortlist.data.schema import Event
 from shortlist.engine.follower import READ_AT_ONCE, Follower
 from shortlist.errors import UnavailableError
 from shortlist.settings import Settings
@@ -34,7 +35,8 @@ class Service:
         self.lists, self.stage_seconds = 0, defaultdict[str, float](float)  # since the metrics were last published
         self.outage: str | None = None  # why the log could not be read at the last try
         self.caught_up = time.monotonic()
-        self.following = asyncio.Lock()
+        self.following, self.adding = asyncio.Lock(), asyncio.Lock()
+        self.batches: dict[asyncio.Future[int], list[Event]] = {}  # that wait for their turn to be stored
         # Apart, so that exports never hold up writes, and writes that wait for a lock never hold up the log's reader.
         self.quick_threads, self.slow_threads = ThreadPoolExecutor(4), ThreadPoolExecutor(2)
 
@@ -56,6 +58,24 @@ class Service:
         result = await self.in_store(work)
         await self.catch_up()
         return result
+
+    async def add_events(self, events: list[Event]) -> int:
+        """Returns how many were new. Batches that arrive during one write all go into the next."""
+        count: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+        self.batches[count] = events
+        async with self.adding:
+            if count in self.batches:
+                group, self.batches = self.batches, {}
+                try:
+                    counts = await self.write(lambda: self.store.add_batches(group.values()))
+                except Exception as error:
+                    for waiting in group:
+                        waiting.set_exception(error)
+                else:
+                    for waiting, new in zip(group, counts, strict=True):
+                        waiting.set_result(new)
+        metrics.EVENTS.inc(await count)
+        return await count
 
     async def catch_up(self) -> None:
         async with self.following:

@@ -64,18 +64,26 @@ class Store:
 
     def add_events(self, events: Sequence[Event]) -> int:
         """Store the events whose ids are new, and return how many they are."""
+        return self.add_batches([events])[0]
+
+    def add_batches(self, batches: Iterable[Sequence[Event]]) -> list[int]:
+        """Each batch is an entry of its own, but they share the wait for the disk."""
+        with self.backend.transaction():
+            counts = list(map(self.append_new, batches))
+            self.catch_up()  # Also for duplicates: the first attempt may have died before its events were applied.
+        return counts
+
+    def append_new(self, events: Sequence[Event]) -> int:
         # An event with no id is never a duplicate, and stands under its place in the batch.
         fresh: dict[bytes | int, Event] = {}
         for place, event in enumerate(events):
             fresh.setdefault(place if event.event_id is None else self.key(EVENT, event.event_id), event)
-        with self.backend.transaction():
-            while fresh:
-                ids = [key for key in fresh if isinstance(key, bytes)]
-                known = set(self.backend.append(encode(EventsAdded(list(fresh.values()))), ids, today()))
-                if not known:
-                    break
-                fresh = {key: event for key, event in fresh.items() if key not in known}
-            self.catch_up()  # Also for duplicates: the first attempt may have died before its events were applied.
+        while fresh:
+            ids = [key for key in fresh if isinstance(key, bytes)]
+            known = set(self.backend.append(encode(EventsAdded(list(fresh.values()))), ids, today()))
+            if not known:
+                break
+            fresh = {key: event for key, event in fresh.items() if key not in known}
         return len(fresh)
 
     def write(self, change: Change) -> None:

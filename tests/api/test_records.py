@@ -1,4 +1,5 @@
 import random
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -102,6 +103,17 @@ def test_a_batch_with_one_bad_row_stores_nothing(client, name):
         client.add_events(events_of(name, ["i1", ""]))
     with pytest.raises(ApiError, match="404"):
         client.user(name)
+
+
+def test_batches_that_arrive_together_each_get_their_own_count(site, client, name):
+    def post(size):
+        events = [{"user_id": name, "item_id": f"{name}-{size}-{n}"} for n in range(size)]
+        shared = {"user_id": name, "item_id": name, "event_id": name}
+        return site.post("/v1/events", json={"events": [*events, shared]}).json()["accepted"] - size
+
+    with ThreadPoolExecutor(16) as pool:
+        assert sorted(pool.map(post, range(32))) == [0] * 31 + [1]
+    assert len(client.user(name).events) == sum(range(32)) + 1
 
 
 def test_an_event_for_an_unknown_item_counts_once_the_item_arrives(client, stock, name):
