@@ -23,7 +23,7 @@ from shortlist.features.dataset import make_dataset
 from shortlist.features.sequences import make_sequences
 from shortlist.models.batches import batches, groups
 from shortlist.models.loop import Average, descend
-from shortlist.models.retriever import ROUND, Trainer, TwoTowers
+from shortlist.models.retriever import Trainer, TwoTowers
 from shortlist.services.build import Build
 
 
@@ -51,7 +51,7 @@ def retriever(task, rounds):
     trainer = Trainer(towers, build.sequences)
     trainer.admit(ends)
     stream, average, spent = trainer.stream(ends), Average(towers, 1 / 16), 0
-    steps = min(trainer.count(ends), ROUND) // order.recipe.batch
+    steps = trainer.round_steps(ends)
     for _ in range(rounds):
         start = time.process_time()
         descend(towers, trainer.optimisers, towers, average.along(islice(stream, steps), steps // 8))

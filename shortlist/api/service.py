@@ -74,8 +74,9 @@ class Service:
                 else:
                     for waiting, new in zip(group, counts, strict=True):
                         waiting.set_result(new)
-        metrics.EVENTS.inc(await count)
-        return await count
+        accepted = await count
+        metrics.EVENTS.inc(accepted)
+        return accepted
 
     async def catch_up(self) -> None:
         async with self.following:
